@@ -3,6 +3,9 @@ project(silt VERSION 0.1.0 DESCRIPTION "Delta Lake in C++" LANGUAGES C CXX)
 
 option(SILT_BUILD_TESTS "Build the C++ tests" OFF)
 option(SILT_BUILD_PYTHON "Build the Python package" ON)
+option(SILT_PRECOMPILE "Precompile the libraries' headers, with Clang" ON)
+# -O0 halves the time from an edit to its test.
+set(SILT_SQL_OPTIMIZATION -O1 CACHE STRING "For the code above silt::core, which leaves the rows to DuckDB")
 set(SILT_DOWNLOAD_DIR "${CMAKE_BINARY_DIR}" CACHE PATH "Where DuckDB's headers are unpacked")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -13,10 +16,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lib")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition
                     -fvisibility-inlines-hidden)
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-missing-designated-field-initializers>)
 # GCC 14 reports these inside std::optional, std::variant and std::string, wrongly.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-dangling-reference>")
 
 include(cmake/Dependencies.cmake)
+include(cmake/Precompile.cmake)
 
 # Sets `result` to the sources of the given folders of src/.
 function(silt_sources result)
@@ -42,38 +47,38 @@ target_link_libraries(
   PRIVATE $<BUILD_LOCAL_INTERFACE:silt_internal> ArrowCompute::arrow_compute_shared
           Parquet::parquet_shared simdjson::simdjson ZLIB::ZLIB Threads::Threads
           ${SILT_STORE_LIBRARIES})
+silt_compile(silt_core "")
 
 # Apart from the rest of silt::sql, so that nothing else can include DuckDB's headers.
 silt_sources(engine_sources engine)
 add_library(silt_engine OBJECT ${engine_sources})
 # DuckDB comes first, since its Parquet reader needs its own Thrift and not the environment's.
 target_link_libraries(silt_engine PRIVATE DuckDB::headers silt_internal)
-target_compile_options(silt_engine PRIVATE -O1 $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 set_source_files_properties(src/engine/table_scan.cpp PROPERTIES COMPILE_OPTIONS
                             "-isystem${duckdb_dir}/third_party/fastpforlib")
-target_precompile_headers(silt_engine PRIVATE <duckdb.hpp>)
+silt_compile(silt_engine ${SILT_SQL_OPTIMIZATION} duckdb.hpp)
+
+# These parse text files, value by value, and so are fully optimised.
+set(text_sources column_builder csv_records json_records text_layout value_parser)
+list(TRANSFORM text_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/commands/load/\\0.cpp")
+add_library(silt_text OBJECT ${text_sources})
+target_link_libraries(silt_text PRIVATE silt_internal simdjson::simdjson)
+silt_compile(silt_text "")
 
 silt_sources(sql_sources sql commands)
-add_library(silt_sql SHARED ${sql_sources} $<TARGET_OBJECTS:silt_engine>)
+list(REMOVE_ITEM sql_sources ${text_sources})
+add_library(silt_sql SHARED $<TARGET_OBJECTS:silt_text> ${sql_sources} $<TARGET_OBJECTS:silt_engine>)
 add_library(silt::sql ALIAS silt_sql)
 target_link_libraries(silt_sql PUBLIC silt_core
                       PRIVATE $<BUILD_LOCAL_INTERFACE:silt_internal> ${SILT_DUCKDB_LIBRARY})
-# No row passes through this code, and it compiles a third faster.
-target_compile_options(silt_sql PRIVATE -O1)
-# Except for these, which parse text files.
-foreach(name column_builder csv_records json_records text_layout value_parser)
-  set_source_files_properties(src/commands/load/${name}.cpp PROPERTIES COMPILE_OPTIONS -O2)
-endforeach()
-set_source_files_properties(src/commands/load/json_records.cpp PROPERTIES COMPILE_DEFINITIONS
-                            $<TARGET_PROPERTY:simdjson::simdjson,INTERFACE_COMPILE_DEFINITIONS>)
+silt_compile(silt_sql ${SILT_SQL_OPTIMIZATION})
 target_link_libraries(silt_sql PRIVATE $<LINK_ONLY:simdjson::simdjson> $<LINK_ONLY:Iconv::Iconv>)
 
 silt_sources(cli_sources cli)
 add_executable(silt ${cli_sources})
 target_link_libraries(silt PRIVATE silt_sql silt_internal CLI11::CLI11 ${SILT_EDIT_LIBRARY}
                                    ${SILT_UTF8PROC_LIBRARY})
-# Option parsing is not worth optimising, and takes three times as long to compile if it is.
-set_source_files_properties(src/cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+silt_compile(silt ${SILT_SQL_OPTIMIZATION})
 
 # What `./dev run` needs.
 add_custom_target(product DEPENDS silt)

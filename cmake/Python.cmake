@@ -4,8 +4,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 silt_sources(python_sources python)
 Python_add_library(silt_python MODULE USE_SABI 3.11 WITH_SOABI ${python_sources} src/cli/values.cpp)
 target_link_libraries(silt_python PRIVATE silt_sql silt_internal)
-# No row passes through this code.
-target_compile_options(silt_python PRIVATE -O1)
+silt_compile(silt_python ${SILT_SQL_OPTIMIZATION})
 set(package_dir "${CMAKE_BINARY_DIR}/python/silt")
 set_target_properties(silt_python PROPERTIES OUTPUT_NAME _native
                                              LIBRARY_OUTPUT_DIRECTORY "${package_dir}")

@@ -15,8 +15,6 @@ function(silt_store_sdk sources)
                    "$<TARGET_PROPERTY:${library},INTERFACE_${property}>")
     endforeach()
   endforeach()
-  # They only wait for the network, and compile faster so.
-  set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS -O1)
   set(SILT_STORE_LIBRARIES ${SILT_STORE_LIBRARIES} PARENT_SCOPE)
 endfunction()
 silt_store_sdk("aws_setup.cpp;s3_client.cpp" aws-cpp-sdk-s3 aws-cpp-sdk-sts)

@@ -79,7 +79,7 @@ quietly() {
 
 configure() {
   [[ $ROOT/build/$1/build.ninja -nt $ROOT/CMakePresets.json && $1 != lint ]] ||
-    quietly cmake -S "$ROOT" --preset "$1"
+    quietly cmake -S "$ROOT" --preset "$1" ${SILT_QUICK:+-DSILT_SQL_OPTIMIZATION=-O0}
 }
 
 # build PRESET [TARGET...]

@@ -38,7 +38,8 @@ def build_environment() -> dict[str, str]:
     options += [f"-DCMAKE_PREFIX_PATH={ENV}", f"-DSILT_DOWNLOAD_DIR={os.environ['SILT_CACHE']}"]
     return os.environ | {
         "CC": TOOLS + "gcc",
-        "CXX": TOOLS + "g++",
+        "CXX": f"{ENV}/bin/clang++-22",
+        "CXXFLAGS": f"--target=x86_64-conda-linux-gnu --sysroot={ENV}/x86_64-conda-linux-gnu/sysroot",
         "SKBUILD_CMAKE_ARGS": ";".join(options),
         "CMAKE_BUILD_PARALLEL_LEVEL": str(len(os.sched_getaffinity(0))),
     }
