@@ -1,11 +1,13 @@
 #include "base/format.h"
 #include "commands/commands.h"
 #include "commands/definitions.h"
+#include "commands/load/streams.h"
 #include "commands/past_files.h"
 #include "commands/rows.h"
 #include "commands/write_rows.h"
 #include "data/deletion_vector.h"
 #include "data/file_names.h"
+#include "protocol/definition_rules.h"
 #include "sql/stored_expression.h"
 #include "storage/path.h"
 
@@ -126,9 +128,14 @@ class CreateCommand {
     const auto is_hidden = [](std::string_view path) {
       return FileName(path).starts_with('.') || FileName(path).starts_with('_');
     };
+    // A write that failed, or raced with DROP TABLE, may have left these.
+    const auto is_leftover = [](std::string_view path) {
+      return path.ends_with(kDataFileSuffix) ||
+             (FileName(path).starts_with("deletion_vector_") && path.ends_with(".bin"));
+    };
     for (const FileInfo& file : context_.runtime().storage->ListTree(
              location, [&](const std::string& folder) { return !is_hidden(folder); })) {
-      if (file.is_folder || is_hidden(file.path) || file.path.ends_with(kDataFileSuffix)) continue;
+      if (file.is_folder || is_hidden(file.path) || is_leftover(file.path)) continue;
       throw Error(
           ErrorKind::kAlreadyExists,
           Format("the folder '{}' is no Delta table but holds '{}'", location,
@@ -168,6 +175,7 @@ class CreateCommand {
                                       table_.snapshot ? "Replaced" : "Created", table_.name, rows,
                                       outcome.committed->version()));
     if (table_.snapshot) NoteWhatWasDropped(outcome);
+    if (!removed.empty()) WarnOfStreams(context_, *table_.snapshot, nullptr, outcome);
     return outcome;
   }
 
@@ -282,6 +290,7 @@ class CreateCommand {
       return property.first.starts_with("delta.inCommitTimestampEnablement");
     });
     transaction.AdoptMetadata(metadata, from.protocol);
+    if (table_.snapshot) CheckNotPartitionedAndClustered(transaction.table());
     for (const auto& [key, value] : statement_.properties) {
       SetProperty(metadata.configuration, key, value);
     }

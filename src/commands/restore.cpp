@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/time.h"
 #include "commands/commands.h"
+#include "commands/load/streams.h"
 #include "commands/past_files.h"
 #include "commands/recovery/commit_rows.h"
 #include "commands/row_changes.h"
@@ -83,9 +84,13 @@ Outcome Execute(Context& context, const Restore& statement) {
   std::vector<AddFile> restored = FilesOnlyIn(*target, *table.snapshot);
   CheckFilesExist(table, target->version(), restored);
   if (!restored.empty()) CheckNoVacuumRuns(table, target->version());
-  if (statement.dry_run) return PreviewRestore(context, table, *target);
-
   const std::vector<AddFile> removed = FilesOnlyIn(*table.snapshot, *target);
+  const auto with_warnings = [&](Outcome outcome) {
+    if (!removed.empty()) WarnOfStreams(context, *table.snapshot, target.get(), outcome);
+    return outcome;
+  };
+  if (statement.dry_run) return with_warnings(PreviewRestore(context, table, *target));
+
   const FileList& files = target->files();
   int64_t size_bytes = 0;
   for (const FileIndex file : files.AllIndexes()) size_bytes += files.size_bytes(file);
@@ -121,7 +126,7 @@ Outcome Execute(Context& context, const Restore& statement) {
   outcome.rows = counts;
   outcome.messages.push_back(Format("Restored version {} as version {}.", target->version(),
                                     outcome.committed->version()));
-  return outcome;
+  return with_warnings(std::move(outcome));
 }
 
 }  // namespace silt

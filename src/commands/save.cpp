@@ -5,6 +5,7 @@
 #include "base/format.h"
 #include "commands/commands.h"
 #include "commands/definitions.h"
+#include "commands/load/streams.h"
 #include "commands/rows.h"
 #include "commands/write_rows.h"
 #include "data/arrow_input.h"
@@ -162,8 +163,13 @@ Outcome DefineAndWrite(Context& context, const OpenTable& table, const Save& sav
                                               : std::vector<ColumnPath>());
   }
   if (!has_rows) {
-    return CommitFiles(context, transaction, {},
-                       {table.snapshot ? "CREATE OR REPLACE TABLE" : "CREATE TABLE"}, true);
+    Outcome outcome =
+        CommitFiles(context, transaction, {},
+                    {table.snapshot ? "CREATE OR REPLACE TABLE" : "CREATE TABLE"}, true);
+    if (table.snapshot && table.snapshot->files().size() > 0) {
+      WarnOfStreams(context, *table.snapshot, nullptr, outcome);
+    }
+    return outcome;
   }
   std::vector<AddFile> files;
   if (const std::optional<SqlText>& condition = save.replace_where) {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/format.h"
+#include "protocol/features.h"
 #include "protocol/json.h"
 #include "protocol/schema_text.h"
 
@@ -158,6 +159,12 @@ void CheckColumns(const Schema& schema) {
   CheckFields(schema, "", 1);
 }
 
+void CheckNotPartitionedAndClustered(const TableDefinition& table) {
+  if (table.metadata.partition_columns.empty() || !Supports(table.protocol, "clustering")) return;
+  Refuse("a table that is or was clustered cannot be partitioned",
+         "Use CLUSTER BY, or make the partitioned table under another name");
+}
+
 void CheckDefinition(const TableDefinition& table, const TableDefinition* previous) {
   const TableProperties& now = table.properties;
   if (now.column_mapping == ColumnMapping::kNone) {
@@ -167,6 +174,9 @@ void CheckDefinition(const TableDefinition& table, const TableDefinition* previo
     CheckMappingIsUnique(table.schema(), ids);
   }
   CheckPartitioning(table.metadata);
+  if (!previous || !Supports(previous->protocol, "clustering")) {
+    CheckNotPartitionedAndClustered(table);
+  }
   CheckReservedNames(table);
   if (!previous || previous->properties.stats_columns != now.stats_columns)
     CheckStatsColumns(table);

@@ -12,4 +12,7 @@ void CheckColumns(const Schema& schema);
 /// a laxer writer can still be altered.
 void CheckDefinition(const TableDefinition& table, const TableDefinition* previous);
 
+/// That part of CheckDefinition. As in Spark, the feature decides, with or without columns.
+void CheckNotPartitionedAndClustered(const TableDefinition& table);
+
 }  // namespace silt

@@ -13,11 +13,6 @@ namespace {
 
 constexpr size_t kMaxAlternatives = 10'000;
 
-bool IsHidden(std::string_view name) {
-  return name.starts_with('.') ||
-         (name.starts_with('_') && name.find('=') == std::string_view::npos);
-}
-
 bool HasWildcard(std::string_view text) {
   return text.find_first_of("*?[") != std::string_view::npos;
 }
@@ -49,17 +44,17 @@ std::vector<std::string> ExpandBraces(const std::string& pattern) {
 using Names = std::span<const std::string>;
 
 bool NameMatches(const std::string& pattern, const std::string& name) {
-  if (IsHidden(name) && pattern.front() != name.front()) return false;
+  if (IsHiddenName(name) && pattern.front() != name.front()) return false;
   return fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
 }
 
 /// Whether `patterns` match the file at `names`, or a folder that holds it.
 bool PathMatches(Names patterns, Names names) {
-  if (patterns.empty()) return std::ranges::none_of(names, IsHidden);
+  if (patterns.empty()) return std::ranges::none_of(names, IsHiddenName);
   if (names.empty()) return false;
   if (patterns.front() == "**") {
     return PathMatches(patterns.subspan(1), names) ||
-           (!IsHidden(names.front()) && PathMatches(patterns, names.subspan(1)));
+           (!IsHiddenName(names.front()) && PathMatches(patterns, names.subspan(1)));
   }
   return NameMatches(patterns.front(), names.front()) &&
          PathMatches(patterns.subspan(1), names.subspan(1));
@@ -106,7 +101,7 @@ class Expansion {
   void AddTree(const std::string& folder, Names patterns) {
     const auto enter = [&](const std::string& path) {
       const std::string name(FileName(path));
-      return !IsHidden(name) || std::ranges::any_of(patterns, [&](const std::string& pattern) {
+      return !IsHiddenName(name) || std::ranges::any_of(patterns, [&](const std::string& pattern) {
         return NameMatches(pattern, name);
       });
     };
@@ -122,6 +117,11 @@ class Expansion {
 };
 
 }  // namespace
+
+bool IsHiddenName(std::string_view name) {
+  return name.starts_with('.') ||
+         (name.starts_with('_') && name.find('=') == std::string_view::npos);
+}
 
 std::vector<FileInfo> ExpandGlob(Storage& storage, std::string_view location) {
   Expansion expansion(storage);

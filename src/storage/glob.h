@@ -14,4 +14,7 @@ namespace silt {
 /// (except partition folders, "_a=1") are left out unless the pattern spells out that character.
 std::vector<FileInfo> ExpandGlob(Storage& storage, std::string_view location);
 
+/// Whether it is one of those names.
+bool IsHiddenName(std::string_view name);
+
 }  // namespace silt

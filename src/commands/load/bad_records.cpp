@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/format.h"
-#include "commands/load/ingest_source.h"
+#include "commands/load/source_files.h"
 #include "commands/rows.h"
 #include "commands/write_rows.h"
 #include "engine/quote.h"

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct Chunk {
   std::string text;
   Batch rows;
 
+  bool starts_within_line = false;
   /// Its new fields have been looked at.
   bool is_studied = false;
 };
@@ -37,6 +39,17 @@ struct RecordPlace {
 
 /// The records of a chunk of text, without blank lines and comments.
 std::vector<RecordPlace> RecordsOf(const Chunk& chunk);
+
+/// CSV rows without any value, which are skipped, and the place of the first.
+struct EmptyRows {
+  void Add(const EmptyRows& other);
+  /// Empty if there are none.
+  std::optional<std::string> Warning() const;
+
+  int64_t count = 0;
+  std::string file;
+  int64_t line = 0;
+};
 
 /// A record that cannot become a row.
 struct BadRecord {

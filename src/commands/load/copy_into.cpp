@@ -2,6 +2,8 @@
 #include "commands/commands.h"
 #include "commands/load/file_sources.h"
 #include "commands/load/loader.h"
+#include "commands/load/source_files.h"
+#include "commands/load/streams.h"
 #include "storage/glob.h"
 #include "storage/path.h"
 
@@ -39,6 +41,7 @@ class CopyCommand {
         !files_.empty(), transaction_,
         {"COPY INTO", {{"source", NormalizeLocation(statement_.source)}}, loaded.metrics});
     outcome.messages.insert(outcome.messages.end(), notes_.begin(), notes_.end());
+    if (const auto warning = loaded.empty_rows.Warning()) outcome.messages.push_back(*warning);
     outcome.messages.push_back(Format(
         "Loaded {} from {}{}{}.", Count(loaded.rows, "row"), Count(std::ssize(files_), "file"),
         outcome.committed ? Format(" as version {}", outcome.committed->version()) : "",
@@ -58,9 +61,8 @@ class CopyCommand {
                   Format("no file matches '{}'", NormalizeLocation(statement_.source)),
                   "Give a file, a folder or a glob");
     }
-    // CREATE OR REPLACE keeps transactions but changes the id, and so starts afresh.
-    const std::string prefix =
-        Format("silt.copy/{}/", table_.definition().metadata.id.substr(0, 8));
+    RefuseTableFiles(*context_.runtime().storage, statement_.source, statement_.format, found);
+    const std::string prefix = CopiedFilePrefix(table_.definition());
     for (FileInfo& file : found) {
       const std::string id = prefix + PercentEncode(file.path, "/:=@");
       const std::optional<int64_t> loaded_bytes = transaction_.ReadAppVersion(id);

@@ -152,6 +152,27 @@ std::vector<std::optional<size_t>> MatchHeader(const RecordDecoder& decoder, con
   return places;
 }
 
+/// The blank lines that may be rows: those of a single column, and those made of delimiters.
+EmptyRows BlankRows(const Chunk& chunk) {
+  const TextLayout& layout = *chunk.layout;
+  const bool is_one_column = layout.names.size() == 1;
+  EmptyRows blank;
+  if (!is_one_column && !Trim(layout.delimiter).empty()) return blank;
+  int64_t line = chunk.first_line;
+  for (std::string_view rest = chunk.text; !rest.empty();) {
+    const std::string_view text = rest.substr(0, layout.NextRecord(rest).size);
+    // A chunk may start with the end of a line that was loaded without it.
+    const bool is_line = !chunk.starts_within_line || rest.size() < chunk.text.size();
+    if (is_line && Trim(text).empty() &&
+        (is_one_column || text.find(layout.delimiter) != std::string_view::npos)) {
+      blank.Add({1, chunk.file, line});
+    }
+    line += layout.CountLines(text);
+    rest.remove_prefix(text.size());
+  }
+  return blank;
+}
+
 /// Codes such as 007, and numbers with more digits than a double has, must stay text.
 bool Suits(std::string_view text, const DataType& type, const ValueParser& parser) {
   text = Trim(text);
@@ -178,13 +199,16 @@ Decoded DecodeCsv(const RecordDecoder& decoder, const Chunk& chunk) {
   Schema given;
   const std::vector<std::optional<size_t>> places = MatchHeader(decoder, chunk, given, decoded);
   if (!decoded.to_learn.empty()) return decoded;
+  decoded.empty_rows = BlankRows(chunk);
   ColumnBuilder columns({.type = DataType::Struct(given)}, "", decoder.parser);
   DecodedRows& rows = decoded.groups.emplace_back();
   CsvReader(decoder, chunk).ForEach([&](const RecordPlace& record, const Fields* fields) {
     try {
       if (fields == nullptr) throw Malformed(layout, record.text);
       // Spreadsheets save their empty rows as bare delimiters.
-      if (record.text.find_first_not_of(layout.delimiter) == std::string_view::npos) return;
+      if (record.text.find_first_not_of(layout.delimiter) == std::string_view::npos) {
+        return decoded.empty_rows.Add({1, chunk.file, record.line});
+      }
       for (size_t i = 0; i < places.size(); ++i) {
         if (places[i]) {
           AppendField((*fields)[i], columns.children()[*places[i]]);

@@ -6,6 +6,12 @@
 #include "storage/path.h"
 
 namespace silt {
+namespace {
+
+/// How much text is compared where it is not known where the records begin.
+constexpr size_t kComparedBytes = size_t{1} << 20;
+
+}  // namespace
 
 uint32_t StampOf(const FileInfo& file) {
   return std::max(1U,
@@ -34,12 +40,33 @@ uint32_t FileReading::HeadHash(int64_t offset) const {
   return head_hashes_[std::min<size_t>(offset, head_hashes_.size() - 1)];
 }
 
-bool FileReading::StartsLike(const Position& position) const {
-  return HeadHash(position.offset) == position.head_hash;
+std::optional<uint32_t> FileReading::TailHash(int64_t offset) {
+  if (text_ ? !text_->SkipTo(offset, 0) : offset > file_.size_bytes) return std::nullopt;
+  return PositionHash(text_ ? text_->tail() : parquet_tail_);
+}
+
+void FileReading::Rewind() {
+  if (text_) OpenText();
+}
+
+bool FileReading::StartsLike(const Position& position) {
+  return !position.is_vacant() && HeadHash(position.offset) == position.head_hash &&
+         (position.long_head_bytes == 0 ||
+          (text_ &&
+           PositionHash(text_->ReadHead(position.long_head_bytes)) == position.long_head_hash));
+}
+
+bool FileReading::IsStartOf(FileReading& other) {
+  if (!text_) return head_hashes_ == other.head_hashes_;
+  const size_t size = text_->head().size() + kComparedBytes;
+  return other.text_->ReadHead(size).starts_with(text_->ReadHead(size));
 }
 
 void FileReading::PassOver() {
-  if (text_) text_->SkipTo(std::ssize(head_hashes_) - 1, Position::kPassedOver);
+  if (text_) {
+    const size_t size = text_->ReadHead(text_->head().size() + kComparedBytes).size();
+    text_->SkipTo(static_cast<int64_t>(size), Position::kPassedOver);
+  }
   parquet_is_read_ = true;
 }
 
@@ -81,11 +108,19 @@ ChunkPtr FileReading::Next(const BatchRequest& request, bool follows) {
 
 Position FileReading::position() const {
   const int64_t offset = text_ ? text_->offset() : parquet_is_read_ ? file_.size_bytes : 0;
-  return {.path_hash = PositionHash(file_.path),
-          .head_hash = HeadHash(offset),
-          .tail_hash = PositionHash(text_ ? text_->tail() : parquet_tail_),
-          .offset = offset,
-          .lines = text_ ? text_->lines() : 0};
+  Position position{.path_hash = PositionHash(file_.path),
+                    .head_hash = HeadHash(offset),
+                    .tail_hash = PositionHash(text_ ? text_->tail() : parquet_tail_),
+                    .offset = offset,
+                    .lines = text_ ? text_->lines() : 0};
+  const auto preamble_bytes = static_cast<int64_t>(text_ ? text_->FirstRecordOffset() : 0);
+  if (preamble_bytes > kHeadBytes / 2) {
+    const std::string_view head =
+        text_->head().substr(0, std::min(offset, preamble_bytes + kHeadBytes));
+    position.long_head_bytes = static_cast<uint32_t>(head.size());
+    position.long_head_hash = PositionHash(head);
+  }
+  return position;
 }
 
 bool FileReading::has_rest() const {

@@ -16,7 +16,15 @@ class FileReading {
   const FileInfo& file() const { return file_; }
 
   /// Whether the file starts as the one that `position` is in did.
-  bool StartsLike(const Position& position) const;
+  bool StartsLike(const Position& position);
+  /// Whether all of its text, as far as is compared, is the start of the text of `other`.
+  bool IsStartOf(FileReading& other);
+  /// What Position::head_hash would be at `offset`.
+  uint32_t HeadHash(int64_t offset) const;
+  /// The same for Position::tail_hash; empty if the file ends sooner. Offsets must rise from call
+  /// to call, and Rewind must follow.
+  std::optional<uint32_t> TailHash(int64_t offset);
+  void Rewind();
   /// Goes there, if the file is that one. Otherwise stays at the start.
   bool Resume(const Position& position);
   /// Takes a position that marks the file as one never to be loaded.
@@ -38,12 +46,11 @@ class FileReading {
   /// After Next gave null: whether it ends in something unfinished.
   bool has_rest() const;
 
-  /// Longer files that start alike are taken for the same.
+  /// How much of a file's start, or of its records after a long preamble, identifies it.
   static constexpr int64_t kHeadBytes = 4096;
 
  private:
   void OpenText();
-  uint32_t HeadHash(int64_t offset) const;
 
   std::shared_ptr<Storage> storage_;
   FileInfo file_;

@@ -1,6 +1,7 @@
 #include "commands/load/file_sources.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/format.h"
 #include "commands/load/value_parser.h"
@@ -42,9 +43,37 @@ std::vector<RecordPlace> RecordsOf(const Chunk& chunk) {
   return records;
 }
 
+void EmptyRows::Add(const EmptyRows& other) {
+  if (other.count == 0) return;
+  if (count == 0 || std::tie(other.file, other.line) < std::tie(file, line)) {
+    file = other.file;
+    line = other.line;
+  }
+  count += other.count;
+}
+
+std::optional<std::string> EmptyRows::Warning() const {
+  if (count == 0) return std::nullopt;
+  return Format("Warning: skipped {} with only empty fields, {}at line {} of '{}'.",
+                Count(count, "row"), count > 1 ? "the first " : "", line, file);
+}
+
 TextSource::TextSource(ByteStream stream, FormatOptions options)
     : stream_(std::move(stream)), options_(std::move(options)) {
   ReadStart();
+}
+
+bool TextSource::HoldsEnoughLines() const {
+  const char newline = buffer_.find('\n') == std::string::npos ? '\r' : '\n';
+  int64_t lines = 0;
+  for (size_t start = 0, end = 0; (end = buffer_.find(newline, start)) != std::string::npos;
+       start = end + 1) {
+    const std::string_view line = std::string_view(buffer_).substr(start, end - start);
+    const bool is_comment = !options_.comment.empty() && line.starts_with(options_.comment);
+    if (lines < options_.skip_rows || !(is_comment || Trim(line).empty())) ++lines;
+    if (lines - kStartLines >= options_.skip_rows) return true;
+  }
+  return false;
 }
 
 void TextSource::ReadStart() {
@@ -53,8 +82,27 @@ void TextSource::ReadStart() {
     start_is_all_ = !stream_.Fill(buffer_, size);
     size *= 4;
   } while (!start_is_all_ && size <= kMaxRecordBytes && options_.format == FileFormat::kCsv &&
-           std::ranges::count(buffer_, '\n') - kStartLines < options_.skip_rows);
+           !HoldsEnoughLines());
   start_ = buffer_;
+}
+
+std::string_view TextSource::ReadHead(size_t size) {
+  if (size > start_.size() && !start_is_all_) {
+    start_is_all_ = !stream_.Fill(buffer_, size);
+    start_ = buffer_;
+  }
+  return head().substr(0, size);
+}
+
+size_t TextSource::FirstRecordOffset() const {
+  if (!layout_) return 0;
+  size_t offset = layout_->preamble_bytes;
+  while (offset < start_.size()) {
+    const TextLayout::Record record = layout_->NextRecord(head().substr(offset));
+    if (!record.text.empty()) break;
+    offset += record.size;
+  }
+  return offset;
 }
 
 std::string TextSource::Take(size_t size) {
@@ -68,7 +116,7 @@ std::string TextSource::Take(size_t size) {
 
 bool TextSource::SkipTo(int64_t offset, int64_t lines) {
   const int64_t tail_offset = offset - static_cast<int64_t>(kTailBytes);
-  if (tail_offset > std::ssize(buffer_) && stream_.SeekTo(tail_offset)) {
+  if (tail_offset > offset_ + std::ssize(buffer_) && stream_.SeekTo(tail_offset)) {
     buffer_.clear();
     offset_ = tail_offset;
   }
@@ -104,6 +152,12 @@ bool TextSource::FindLayout(const ColumnNames& expected, Ending ending) {
     layout = TextLayout::Find(start_, true, options_, expected);
   }
   if (!layout) return false;
+  if (layout->kind == TextLayout::Kind::kCsv && layout->names.empty() && !start_is_all_) {
+    throw Error(ErrorKind::kInvalidInput,
+                Format("'{}' has no header in its first {}", stream_.name(),
+                       FormatBytes(std::ssize(start_))),
+                "Take out what is above the header");
+  }
   if (!std::ranges::all_of(layout->names, IsUtf8)) {
     throw Error(ErrorKind::kInvalidInput, Format("the header of '{}' is not UTF-8", stream_.name()),
                 "Name its encoding in the option 'encoding', such as 'GB18030' or 'windows-1252'");
@@ -177,7 +231,9 @@ ChunkPtr TextSource::Next(const ColumnNames& expected, Ending ending) {
   }
   if (size == 0) return nullptr;
   CheckLastLineEnded();
+  const bool is_within_line = !tail_.empty() && tail_.back() != layout_->newline;
   auto chunk = std::make_shared<Chunk>(Chunk{stream_.name(), lines_ + 1, layout_, Take(size)});
+  chunk->starts_within_line = is_within_line;
   lines_ += layout_->CountLines(chunk->text);
   return chunk;
 }

@@ -33,6 +33,10 @@ class TextSource {
   int64_t lines() const { return lines_; }
   /// The first bytes of the text, and the last before offset(). Together they identify it.
   std::string_view head() const { return start_; }
+  /// The first `size` bytes, or all if there are fewer. Only before SkipTo and Next.
+  std::string_view ReadHead(size_t size);
+  /// Where the first record begins, as far as head() shows. 0 until Next has found the layout.
+  size_t FirstRecordOffset() const;
   std::string_view tail() const { return tail_; }
   static constexpr size_t kTailBytes = 256;
 
@@ -48,6 +52,8 @@ class TextSource {
 
  private:
   void ReadStart();
+  /// Whether the buffer holds all that is above a CSV file's records, and some of those.
+  bool HoldsEnoughLines() const;
   bool FindLayout(const ColumnNames& expected, Ending ending);
   size_t ReadRecords(Ending ending);
   void CheckLastLineEnded() const;

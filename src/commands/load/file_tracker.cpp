@@ -2,7 +2,6 @@
 // another name. Content decides, as stores have no inodes and copying or compressing changes them.
 
 #include <arrow/util/byte_size.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <deque>
@@ -11,7 +10,8 @@
 
 #include "base/format.h"
 #include "commands/load/file_reading.h"
-#include "storage/glob.h"
+#include "commands/load/orphans.h"
+#include "commands/load/source_files.h"
 #include "storage/path.h"
 
 namespace silt {
@@ -19,15 +19,6 @@ namespace {
 
 /// A listing can miss a file that is being renamed, so it takes several to call one gone.
 constexpr int kListingsUntilGone = 3;
-
-std::string_view Uncompressed(std::string_view path) {
-  for (const std::string_view suffix : {".gz", ".zst"}) {
-    if (path.ends_with(suffix)) path.remove_suffix(suffix.size());
-  }
-  return path;
-}
-
-bool IsRotated(std::string_view path) { return UnrotatedPath(path) != path; }
 
 class FileTracker final : public IngestSource {
  public:
@@ -43,8 +34,15 @@ class FileTracker final : public IngestSource {
     // What is queued holds only for the positions that this object left.
     if (!is_committed_ || state.slots != slots_) queue_.clear();
     is_committed_ = false;
-    slots_ = state.slots;
-    if (queue_.empty()) Plan(state.batch == 0);
+    slots_ = state.has_begun ? state.slots : history_;
+    if (state.has_gaps) {
+      Say("Warning: some positions of this ingest have expired "
+          "(delta.setTransactionRetentionDuration). Any of their files that is still there is "
+          "loaded again.");
+    }
+    if (queue_.empty()) Plan(!state.has_begun);
+    // Even with nothing to load: from now on, a rotated log is not an old one.
+    state.has_begun |= may_rotate_;
     state.slots = slots_;
     return [this, request, &state, taken_bytes = int64_t{0}]() mutable {
       ChunkPtr chunk = Next(request, taken_bytes);
@@ -70,44 +68,6 @@ class FileTracker final : public IngestSource {
     std::unique_ptr<FileReading> reading;
   };
 
-  struct Listing {
-    std::vector<FileInfo> files;
-    /// Those that only log rotation ties to the source.
-    std::set<std::string> unnamed;
-    /// The other files beside them whose names start alike. Only a known one is ever loaded.
-    std::vector<FileInfo> neighbours;
-  };
-
-  Listing List() const {
-    Listing listing{ExpandGlob(*storage_, location_)};
-    const std::string source = NormalizeLocation(location_);
-    const bool is_folder = !listing.files.empty() && RelativeTo(source, listing.files[0].path);
-    if (is_folder || !IsLocal(source)) return listing;
-    const std::string pattern(FileName(source));
-    std::set<std::string, std::less<>> named = {source};
-    std::set<std::string> folders = {std::string(ParentFolder(source))};
-    for (const FileInfo& file : listing.files) {
-      named.insert(file.path);
-      folders.emplace(ParentFolder(file.path));
-    }
-    const std::string stem = pattern.substr(0, pattern.find_first_of(".*?[{"));
-    for (const std::string& folder : folders) {
-      for (FileInfo& file : storage_->List(folder, "")) {
-        if (file.is_folder || named.contains(file.path)) continue;
-        const std::string original = UnrotatedPath(file.path);
-        const std::string name(FileName(original));
-        if (original != file.path &&
-            (named.contains(original) || fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) == 0)) {
-          listing.unnamed.insert(file.path);
-          listing.files.push_back(std::move(file));
-        } else if (!stem.empty() && name.starts_with(stem) && file.size_bytes > 0) {
-          listing.neighbours.push_back(std::move(file));
-        }
-      }
-    }
-    return listing;
-  }
-
   /// Null if the file has gone since it was listed.
   std::unique_ptr<FileReading> Open(const FileInfo& file) {
     try {
@@ -119,75 +79,124 @@ class FileTracker final : public IngestSource {
     }
   }
 
-  void Plan(bool is_first_batch) {
+  void Plan(bool is_first_run) {
     for (int listings = 1;; ++listings) {
       listed_ms_ = clock_->NowMs();
-      const Listing listing = List();
+      const SourceListing listing = ListSource(*storage_, location_);
       if (listing.files.empty() && !follows_) {
         const std::string cause = Format("no file matches '{}'", NormalizeLocation(location_));
-        if (is_first_batch) {
+        if (is_first_run) {
           throw Error(ErrorKind::kNotFound, cause,
                       "Give a file, a folder or a glob; with --follow, silt waits for it");
         }
         Say(Format("Warning: {}.", cause));
       }
-      if (!std::exchange(has_listed_, true) && is_first_batch) history_ = listing.unnamed;
-      Match(listing);
-      if (is_first_batch) PassOverHistory();
+      may_rotate_ = listing.may_rotate;
+      if (!std::exchange(has_listed_, true) && is_first_run) PassOverHistory(listing);
+      const std::optional<std::string> edited = Match(listing);
+      std::vector<FileInfo> fresh;
+      for (const Work& work : queue_) {
+        if (!work.slot) fresh.push_back(work.file);
+      }
       // A new file needs a slot, and one may be about to fall free.
       const bool is_settled =
-          std::ranges::all_of(queue_, [](const Work& work) { return work.slot.has_value(); }) ||
-          std::ranges::all_of(
-              misses_, [](int misses) { return misses == 0 || misses >= kListingsUntilGone; });
-      if (is_settled || listings == kListingsUntilGone) return;
+          (fresh.empty() && !edited) || std::ranges::all_of(misses_, [](int misses) {
+            return misses == 0 || misses >= kListingsUntilGone;
+          });
+      if (!is_settled && listings < kListingsUntilGone) continue;
+      if (edited) {
+        throw Error(
+            ErrorKind::kInvalidInput,
+            Format("'{}' starts as before, but the part that was loaded has changed", *edited),
+            "Put it back as it was, or give it a new name to have all of it loaded again");
+      }
+      RefuseTableFiles(*storage_, location_, format_.format, fresh);
+      return;
     }
   }
 
-  void Match(const Listing& listing) {
+  /// Fills the queue. Returns the path of a file that seems to have been edited, if one does.
+  std::optional<std::string> Match(const SourceListing& listing) {
     queue_.clear();
     must_look_again_ = false;
-    owners_.assign(slots_.size(), "");
-    std::multimap<uint32_t, size_t> by_path;
-    for (size_t slot = 0; slot < slots_.size(); ++slot)
-      by_path.emplace(slots_[slot].path_hash, slot);
+    is_owned_.assign(slots_.size(), false);
+    misses_.resize(slots_.size());
+    slot_of_.clear();
+    by_path_.clear();
+    orphans_ = {};
+    first_maybe_free_ = 0;
+    for (size_t slot = 0; slot < slots_.size(); ++slot) {
+      by_path_.emplace(slots_[slot].path_hash, slot);
+    }
     std::vector<FileInfo> strangers;
     for (const FileInfo& file : listing.files) {
-      if (file.size_bytes > 0 && !MatchInPlace(file, by_path)) strangers.push_back(file);
+      if (file.size_bytes > 0 && !MatchInPlace(file)) strangers.push_back(file);
+    }
+    for (size_t slot = 0; slot < slots_.size(); ++slot) {
+      if (!is_owned_[slot]) orphans_.Add(slot, slots_[slot]);
     }
     // The oldest first, as far as their times tell.
     std::ranges::stable_sort(strangers, {}, &FileInfo::modified_ms);
-    std::vector<Work> fresh;
+    // Each test is weaker than the one before, and so gets only what that has left of all files.
+    std::erase_if(strangers, [&](const FileInfo& file) { return MatchMoved(file); });
+    std::vector<size_t> truncated;
+    for (const FileInfo& file : listing.files) {
+      if (!orphans_.empty() && !IsRotated(file.path)) {
+        std::ranges::copy(FreeSlotsAt(file.path), std::back_inserter(truncated));
+      }
+    }
+    std::erase_if(strangers, [&](const FileInfo& file) { return MatchShortCopy(file, truncated); });
+    std::optional<std::string> edited;
     for (const FileInfo& file : strangers) {
-      if (!MatchMoved(file)) fresh.push_back({file});
+      if (!edited && SeemsEdited(file)) edited = file.path;
     }
-    misses_.resize(slots_.size());
-    for (const FileInfo& file : listing.neighbours) MatchNeighbour(file, by_path);
+    MatchNeighbours(listing.neighbours);
     for (size_t slot = 0; slot < slots_.size(); ++slot) {
-      misses_[slot] = owners_[slot].empty() ? std::min(misses_[slot] + 1, kListingsUntilGone) : 0;
+      misses_[slot] = is_owned_[slot] ? 0 : std::min(misses_[slot] + 1, kListingsUntilGone);
     }
-    for (Work& work : fresh) {
-      WarnIfReplaced(work.file, by_path);
-      queue_.push_back(std::move(work));
+    for (FileInfo& file : strangers) {
+      if (!edited) WarnIfReplaced(file);
+      queue_.push_back({std::move(file)});
     }
+    return edited;
   }
 
-  /// Finds a file that rotation has given a name of any other form.
-  void MatchNeighbour(const FileInfo& file, const std::multimap<uint32_t, size_t>& by_path) {
-    if (MatchInPlace(file, by_path)) return;
+  void Own(size_t slot, const std::string& path) {
+    orphans_.Remove(slot, slots_[slot]);
+    is_owned_[slot] = true;
+    slot_of_[path] = slot;
+  }
+
+  /// Those that were last seen at `path` and have no file yet, the furthest first.
+  std::vector<size_t> FreeSlotsAt(const std::string& path) const {
+    std::vector<size_t> slots;
+    const auto [first, end] = by_path_.equal_range(PositionHash(path));
+    for (auto entry = first; entry != end; ++entry) {
+      if (!is_owned_[entry->second]) slots.push_back(entry->second);
+    }
+    std::ranges::sort(slots, std::greater(), [&](size_t slot) { return slots_[slot].offset; });
+    return slots;
+  }
+
+  /// Finds files that rotation has given a name of any other form.
+  void MatchNeighbours(const std::vector<FileInfo>& files) {
     // A header alone would match any file of that kind.
     const int64_t least_lines = format_.format == FileFormat::kCsv ? 2 : 1;
-    std::vector<size_t> sought = Orphans();
-    std::erase_if(sought, [&](size_t slot) {
-      return misses_[slot] >= kListingsUntilGone || slots_[slot].lines < least_lines;
-    });
-    std::unique_ptr<FileReading> reading = sought.empty() ? nullptr : Open(file);
-    if (reading) Adopt(reading, sought);
+    Orphans sought;
+    for (size_t slot = 0; !files.empty() && slot < slots_.size(); ++slot) {
+      if (!is_owned_[slot] && misses_[slot] < kListingsUntilGone &&
+          slots_[slot].lines >= least_lines) {
+        sought.Add(slot, slots_[slot]);
+      }
+    }
+    for (const FileInfo& file : files) {
+      if (MatchInPlace(file) || sought.empty()) continue;
+      if (auto reading = Open(file)) Adopt(reading, sought.FindIn(*reading));
+    }
   }
 
-  void WarnIfReplaced(const FileInfo& file, const std::multimap<uint32_t, size_t>& by_path) {
-    const auto [first, end] = by_path.equal_range(PositionHash(file.path));
-    for (auto entry = first; entry != end; ++entry) {
-      const size_t slot = entry->second;
+  void WarnIfReplaced(const FileInfo& file) {
+    for (const size_t slot : FreeSlotsAt(file.path)) {
       if (misses_[slot] != 1 || slots_[slot].lines <= 0 || IsRotated(file.path)) continue;
       Say(
           Format("Warning: '{}' has other content now, and is loaded from its start. What it held "
@@ -196,61 +205,61 @@ class FileTracker final : public IngestSource {
     }
   }
 
-  bool MatchInPlace(const FileInfo& file, const std::multimap<uint32_t, size_t>& by_path) {
-    const auto [first, end] = by_path.equal_range(PositionHash(file.path));
-    if (first == end) return false;
+  bool MatchInPlace(const FileInfo& file) {
+    const std::vector<size_t> candidates = FreeSlotsAt(file.path);
+    if (candidates.empty()) return false;
     const uint32_t stamp = StampOf(file);
-    for (auto entry = first; entry != end; ++entry) {
-      if (slots_[entry->second].stamp != stamp || !owners_[entry->second].empty()) continue;
-      owners_[entry->second] = file.path;
+    for (const size_t slot : candidates) {
+      if (slots_[slot].stamp != stamp) continue;
+      Own(slot, file.path);
       return true;
     }
     std::unique_ptr<FileReading> reading = Open(file);
-    std::vector<size_t> candidates;
-    for (auto entry = first; entry != end; ++entry) candidates.push_back(entry->second);
-    if (!reading || Adopt(reading, candidates)) return true;
-    for (const size_t slot : candidates) {
-      if (owners_[slot].empty() && slots_[slot].offset >= FileReading::kHeadBytes &&
-          reading->StartsLike(slots_[slot]) && !IsRotated(file.path)) {
-        throw Error(
-            ErrorKind::kInvalidInput,
-            Format("'{}' starts as before, but the part that was loaded has changed", file.path),
-            "Put it back as it was, or give it a new name to have all of it loaded again");
+    return !reading || Adopt(reading, candidates);
+  }
+
+  bool MatchMoved(const FileInfo& file) {
+    if (orphans_.empty()) return false;
+    std::unique_ptr<FileReading> reading = Open(file);
+    return !reading || Adopt(reading, orphans_.FindIn(*reading));
+  }
+
+  bool HasWholeHeadOf(FileReading& reading, size_t slot) const {
+    return !is_owned_[slot] && slots_[slot].offset >= FileReading::kHeadBytes &&
+           reading.StartsLike(slots_[slot]);
+  }
+
+  /// A rotated copy of a file that was then truncated can lack lines which were loaded in time.
+  bool MatchShortCopy(const FileInfo& file, const std::vector<size_t>& truncated) {
+    if (truncated.empty() || !IsRotated(file.path)) return false;
+    const std::unique_ptr<FileReading> reading = Open(file);
+    if (!reading) return true;
+    for (const size_t slot : truncated) {
+      if (!HasWholeHeadOf(*reading, slot)) continue;
+      if (!reading->TailHash(slots_[slot].offset)) {
+        Own(slot, file.path);
+        return true;
       }
+      reading->Rewind();
     }
     return false;
   }
 
-  std::vector<size_t> Orphans() const {
-    std::vector<size_t> orphans;
-    for (size_t slot = 0; slot < slots_.size(); ++slot) {
-      if (owners_[slot].empty()) orphans.push_back(slot);
-    }
-    return orphans;
+  bool SeemsEdited(const FileInfo& file) {
+    const std::vector<size_t> before = FreeSlotsAt(file.path);
+    if (before.empty() || IsRotated(file.path)) return false;
+    const std::unique_ptr<FileReading> reading = Open(file);
+    return reading &&
+           std::ranges::any_of(before, [&](size_t slot) { return HasWholeHeadOf(*reading, slot); });
   }
 
-  bool MatchMoved(const FileInfo& file) {
-    const std::vector<size_t> orphans = Orphans();
-    if (orphans.empty()) return false;
-    std::unique_ptr<FileReading> reading = Open(file);
-    if (!reading || Adopt(reading, orphans)) return true;
-    if (!IsRotated(file.path)) return false;
-    // A copy that is still being written, or that missed lines which were loaded in time.
-    const auto original = std::ranges::find_if(orphans, [&](size_t slot) {
-      return slots_[slot].offset >= FileReading::kHeadBytes && reading->StartsLike(slots_[slot]);
-    });
-    if (original != orphans.end()) owners_[*original] = file.path;
-    return original != orphans.end();
-  }
-
-  /// Queues the file under the furthest of the free `candidates` that is a position in it.
-  bool Adopt(std::unique_ptr<FileReading>& reading, std::vector<size_t> candidates) {
+  /// Queues the file under the first of the free `candidates` that is a position in it.
+  bool Adopt(std::unique_ptr<FileReading>& reading, const std::vector<size_t>& candidates) {
     constexpr size_t kMostOpenFiles = 16;
-    std::ranges::sort(candidates, std::greater(), [&](size_t slot) { return slots_[slot].offset; });
     for (const size_t slot : candidates) {
-      if (!owners_[slot].empty() || !reading->Resume(slots_[slot])) continue;
+      if (is_owned_[slot] || !reading->Resume(slots_[slot])) continue;
       const FileInfo file = reading->file();
-      owners_[slot] = file.path;
+      Own(slot, file.path);
       queue_.push_back({file, slot, queue_.size() < kMostOpenFiles ? std::move(reading) : nullptr});
       return true;
     }
@@ -258,25 +267,33 @@ class FileTracker final : public IngestSource {
   }
 
   /// Logs that were rotated before the ingest first ran are not what the user named.
-  void PassOverHistory() {
-    for (Work& work : queue_) {
-      if (work.slot || !history_.contains(work.file.path)) continue;
-      work.reading = Open(work.file);
-      if (!work.reading) continue;
-      work.reading->PassOver();
-      if (work.reading->position().offset > 0) Record(work, 0);
-      work.reading = nullptr;
-      Say(Format("'{}' was rotated before this ingest began, and is left out.", work.file.path));
+  void PassOverHistory(const SourceListing& listing) {
+    for (const FileInfo& file : listing.files) {
+      if (file.size_bytes == 0 || !listing.unnamed.contains(file.path)) continue;
+      const std::unique_ptr<FileReading> reading = Open(file);
+      if (!reading) continue;
+      reading->PassOver();
+      if (!reading->position().is_vacant()) history_.push_back(reading->position());
+      Say(Format("'{}' was rotated before this ingest began, and is left out.", file.path));
     }
+    slots_ = history_;
   }
 
   /// Whether rotation is making this file from one that still exists.
-  bool IsCopy(const FileReading& reading) const {
+  bool IsCopy(FileReading& reading) {
     const std::string& path = reading.file().path;
-    for (size_t slot = 0; IsRotated(path) && slot < slots_.size(); ++slot) {
-      const bool is_origin =
-          owners_[slot] == UnrotatedPath(path) || owners_[slot] == Uncompressed(path);
-      if (is_origin && reading.StartsLike(slots_[slot])) return true;
+    for (const std::string& name : {UnrotatedPath(path), std::string(Uncompressed(path))}) {
+      const auto owned = slot_of_.find(name);
+      if (name == path || owned == slot_of_.end()) continue;
+      const Position& position = slots_[owned->second];
+      if (!reading.StartsLike(position)) continue;
+      const std::optional<FileInfo> file = storage_->Stat(name);
+      const std::unique_ptr<FileReading> origin = file ? Open(*file) : nullptr;
+      if (origin && reading.IsStartOf(*origin)) return true;
+      if (origin && origin->Resume(position)) continue;
+      // It has been truncated or removed since the listing.
+      must_look_again_ = true;
+      return true;
     }
     return false;
   }
@@ -292,7 +309,7 @@ class FileTracker final : public IngestSource {
       return is_same;
     }
     // Another file may have taken the name since the listing, and may be a known one.
-    if (std::ranges::any_of(Orphans(),
+    if (std::ranges::any_of(orphans_.FindIn(*work.reading),
                             [&](size_t slot) { return work.reading->Resume(slots_[slot]); })) {
       must_look_again_ = true;
       return false;
@@ -306,12 +323,15 @@ class FileTracker final : public IngestSource {
 
   void Record(Work& work, uint32_t stamp) {
     if (!work.slot) {
-      work.slot = std::ranges::find(misses_, kListingsUntilGone) - misses_.begin();
+      while (first_maybe_free_ < slots_.size() && misses_[first_maybe_free_] < kListingsUntilGone) {
+        ++first_maybe_free_;
+      }
+      work.slot = first_maybe_free_;
       const size_t count = std::max(slots_.size(), *work.slot + 1);
       slots_.resize(count);
-      owners_.resize(count);
+      is_owned_.resize(count);
       misses_.resize(count);
-      owners_[*work.slot] = work.file.path;
+      Own(*work.slot, work.file.path);
       misses_[*work.slot] = 0;
     }
     slots_[*work.slot] = work.reading->position();
@@ -364,9 +384,14 @@ class FileTracker final : public IngestSource {
   std::shared_ptr<Clock> clock_;
 
   std::vector<Position> slots_;
-  /// For each slot: the file that it was found in, and how many listings in a row had none.
-  std::vector<std::string> owners_;
+  /// For each slot: whether its file has been found, and how many listings in a row had none.
+  std::vector<bool> is_owned_;
   std::vector<int> misses_;
+  size_t first_maybe_free_ = 0;
+  /// Slots by the path where their file is now, and by the hash of that where it was.
+  std::map<std::string, size_t> slot_of_;
+  std::multimap<uint32_t, size_t> by_path_;
+  Orphans orphans_;
 
   std::deque<Work> queue_;
   bool is_committed_ = false;
@@ -374,27 +399,13 @@ class FileTracker final : public IngestSource {
   bool has_listed_ = false;
   int64_t listed_ms_ = 0;
   std::optional<int64_t> waiting_since_ms_;
-  std::set<std::string> history_;
+  bool may_rotate_ = false;
+  /// What was passed over, for as long as no commit holds it.
+  std::vector<Position> history_;
   std::set<std::string> said_;
 };
 
 }  // namespace
-
-std::string UnrotatedPath(std::string_view path) {
-  constexpr std::string_view kLog = ".log";
-  constexpr size_t kDateDigits = 8;
-  path = Uncompressed(path);
-  const bool is_dated_log = path.ends_with(kLog);
-  const std::string_view numbered = path.substr(0, path.size() - (is_dated_log ? kLog.size() : 0));
-  const size_t end = numbered.find_last_not_of(is_dated_log ? "0123456789-._:T" : "0123456789-._");
-  const std::string stem(numbered.substr(0, numbered.find_first_of("-._", end + 1)));
-  const std::string_view suffix = numbered.substr(stem.size());
-  // Without an extension, part-0001 is a name of its own, but not syslog.1 or messages-20250304.
-  const bool is_plausible = (!is_dated_log && FileName(stem).find('.') != std::string_view::npos) ||
-                            suffix.starts_with('.') || suffix.size() > kDateDigits;
-  if (!is_plausible || stem.size() != end + 1 || stem.ends_with('/')) return std::string(path);
-  return is_dated_log ? stem + std::string(kLog) : stem;
-}
 
 std::unique_ptr<IngestSource> MakeFileSource(std::string location, FormatOptions format,
                                              bool follows, Notify notify) {

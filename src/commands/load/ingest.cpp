@@ -10,7 +10,8 @@
 #include "commands/load/housekeeper.h"
 #include "commands/load/ingest_source.h"
 #include "commands/load/loader.h"
-#include "storage/glob.h"
+#include "commands/load/source_files.h"
+#include "storage/path.h"
 
 namespace silt {
 namespace {
@@ -44,6 +45,10 @@ class IngestRun {
 
   void Run() {
     if (!options_.creates) session_.OpenLog(options_.table)->Latest();
+    if (options_.follows && !is_pipe_ && !SourceExists(storage(), options_.source)) {
+      listener_.notify(Format("Warning: no file matches '{}' yet; waiting for one.",
+                              NormalizeLocation(options_.source)));
+    }
     const std::optional<FileFormat> format = FindFormat();
     if (!format) return;
     if (is_pipe_ && format == FileFormat::kParquet) {
@@ -64,6 +69,8 @@ class IngestRun {
   }
 
  private:
+  Storage& storage() const { return *session_.runtime().storage; }
+
   void SleepUntil(int64_t time_ms) {
     constexpr int64_t kLongestSleepMs = 50;
     // No longer than the interval, should the clock be set back.
@@ -89,16 +96,37 @@ class IngestRun {
     if (options_.format) return options_.format;
     if (is_pipe_) return FileFormat::kJson;
     if (const auto format = FormatOfName(options_.source)) return format;
-    while (!listener_.stop_requested()) {
-      const std::vector<FileInfo> files = ExpandGlob(*session_.runtime().storage, options_.source);
-      for (const FileInfo& file : files) {
+    for (bool is_first = true; is_first || !listener_.stop_requested(); is_first = false) {
+      const SourceListing listing = ListSource(storage(), options_.source);
+      for (const FileInfo& file : listing.files) {
         if (const auto format = FormatOfName(file.path)) return format;
       }
-      if (!files.empty() || !options_.follows || options_.source.ends_with(".log"))
+      if (!listing.files.empty() || !options_.follows || options_.source.ends_with(".log"))
         return FileFormat::kJson;
+      if (is_first && listing.may_rotate && TableExists()) MarkBeginning();
       SleepUntil(clock_.NowMs() + options_.interval_ms);
     }
     return std::nullopt;
+  }
+
+  /// So that a later run does not take the logs that are rotated from now on for old ones.
+  void MarkBeginning() {
+    const auto mark = [&](Context& context) {
+      Transaction transaction = context.Begin(context.Open(options_.table));
+      IngestState state = IngestState::Read(transaction, options_.app_id);
+      if (std::exchange(state.has_begun, true)) return Outcome();
+      state.Stage(transaction, options_.app_id);
+      return context.Commit(transaction, Describe(state, {}));
+    };
+    session_.Run(mark, {});
+  }
+
+  Operation Describe(const IngestState& state, StringMap metrics) const {
+    return {"STREAMING UPDATE",
+            {{"outputMode", "Append"},
+             {"queryId", options_.app_id},
+             {"epochId", std::to_string(state.batch)}},
+            std::move(metrics)};
   }
 
   void BeginRound() {
@@ -170,24 +198,28 @@ class IngestRun {
   void LoadBatch() {
     BeginRound();
     const auto started = Stopwatch::now();
-    IngestedBatch batch;
+    std::optional<IngestedBatch> batch;
     const Outcome outcome = session_.Run([&](Context& context) { return Attempt(context, batch); },
                                          {.commit = {.checkpoint = false}});
-    batch.lag_ms = std::max<int64_t>(0, clock_.NowMs() - source_->waiting_since_ms());
+    const int64_t lag_ms = std::max<int64_t>(0, clock_.NowMs() - source_->waiting_since_ms());
     source_->Committed();
     if (!outcome.committed) return;
     for (const std::string& message : outcome.messages) listener_.notify(message);
     housekeeper_.AfterCommit(outcome.committed);
+    if (!batch) return;
     if (options_.compacts) {
       housekeeper_.Compact(options_.table);
-      if (batch.bad_records > 0) housekeeper_.Compact(*options_.bad_records);
+      if (batch->bad_records > 0) housekeeper_.Compact(*options_.bad_records);
     }
-    batch.version = outcome.committed->version();
-    batch.total_ms = MsSince(started);
-    listener_.committed(batch);
+    batch->version = outcome.committed->version();
+    batch->lag_ms = lag_ms;
+    batch->total_ms = MsSince(started);
+    listener_.committed(*batch);
   }
 
-  Outcome Attempt(Context& context, IngestedBatch& batch) {
+  /// `batch` stays empty if the commit only marks the beginning, or renews positions.
+  Outcome Attempt(Context& context, std::optional<IngestedBatch>& batch) {
+    batch.reset();
     const OpenTable table = context.Open(options_.table);
     Transaction transaction = context.Begin(table);
     const IngestState before = IngestState::Read(transaction, options_.app_id);
@@ -203,7 +235,11 @@ class IngestRun {
     const NextChunk next =
         source_->Begin({context, schema, expected, options_.batch_bytes, round_ends_ms_}, state);
     ChunkPtr first = next();
-    if (!first && state == before) return {};
+    // Logs that are passed over at the beginning make no batch.
+    if (!first && (state.slots == before.slots || !before.has_begun)) {
+      if (!state.Stage(transaction, options_.app_id)) return {};
+      return context.Commit(transaction, Describe(state, {}));
+    }
 
     Loaded loaded;
     if (first) {
@@ -214,19 +250,17 @@ class IngestRun {
       KeepBadRecords(session_, *options_.bad_records, table.log->location(), options_.app_id,
                      before, loaded.bad);
     }
+    state.has_begun = true;
     ++state.batch;
     if (source_->is_caught_up()) state.caught_up_batch = state.batch;
     state.Stage(transaction, options_.app_id);
     const auto committing = Stopwatch::now();
-    Outcome outcome = context.Commit(transaction, {"STREAMING UPDATE",
-                                                   {{"outputMode", "Append"},
-                                                    {"queryId", options_.app_id},
-                                                    {"epochId", std::to_string(state.batch)}},
-                                                   loaded.metrics});
+    Outcome outcome = context.Commit(transaction, Describe(state, loaded.metrics));
+    if (const auto warning = loaded.empty_rows.Warning()) outcome.messages.push_back(*warning);
     last_batch_ = state.batch;
-    batch = {.rows = loaded.rows,
-             .bad_records = std::ssize(loaded.bad),
-             .commit_ms = MsSince(committing)};
+    batch = IngestedBatch{.rows = loaded.rows,
+                          .bad_records = std::ssize(loaded.bad),
+                          .commit_ms = MsSince(committing)};
     // With metrics, the session would compact at once, and hold the next batch up.
     if (options_.compacts) outcome.metrics.clear();
     return outcome;

@@ -51,7 +51,4 @@ std::unique_ptr<IngestSource> MakeFileSource(std::string location, FormatOptions
 std::unique_ptr<IngestSource> MakePipeSource(int descriptor, FormatOptions format,
                                              std::function<bool()> stop_requested, Notify notify);
 
-/// `path` without .gz and without what log rotation adds, as in a.log.1 or a-2025-03-04.log.
-std::string UnrotatedPath(std::string_view path);
-
 }  // namespace silt

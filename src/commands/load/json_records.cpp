@@ -44,7 +44,8 @@ class JsonReader {
  public:
   /// Whether to pass over a field that the top-level column lacks, or that would be such a column.
   using MayPass = std::function<bool(const std::string& column)>;
-  explicit JsonReader(MayPass may_pass) : may_pass_(std::move(may_pass)) {}
+  explicit JsonReader(MayPass may_pass, const UnfitKeys* unfit_keys = nullptr)
+      : may_pass_(std::move(may_pass)), unfit_keys_(unfit_keys) {}
 
   /// simdjson's padding must follow `text`.
   void Read(std::string_view text, ColumnBuilder& column) {
@@ -114,7 +115,7 @@ class JsonReader {
       if (next == fields.size()) {
         if (may_pass_(column_ == nullptr || is_record ? std::string(key) : column_->name()))
           continue;
-        throw NoSuchColumn(is_record ? std::string(key) : Format("{}.{}", column.path(), key));
+        ThrowUnknown(is_record ? std::string(key) : Format("{}.{}", column.path(), key));
       }
       ColumnBuilder& field = fields[next++];
       if (field.size() > column.size()) ThrowTwice(field.path());
@@ -144,12 +145,19 @@ class JsonReader {
     column.EndNested();
   }
 
+  [[noreturn]] void ThrowUnknown(const std::string& path) const {
+    const std::string key = ToLower(path);
+    if (unfit_keys_ != nullptr && unfit_keys_->contains(key)) throw Error(unfit_keys_->at(key));
+    throw NoSuchColumn(path);
+  }
+
   [[noreturn]] static void ThrowTwice(const std::string& path) {
     throw Error(ErrorKind::kInvalidInput, Format("the key '{}' is given twice", Excerpt(path)));
   }
 
   json::parser parser_;
   MayPass may_pass_;
+  const UnfitKeys* unfit_keys_;
   const ColumnBuilder* column_ = nullptr;  ///< The top-level one being read.
   std::string given_;
 };
@@ -209,11 +217,12 @@ void AppendJson(std::string_view json, ColumnBuilder& column) {
 Decoded DecodeJson(const RecordDecoder& decoder, Chunk& chunk) {
   chunk.text.reserve(chunk.text.size() + simdjson::SIMDJSON_PADDING);
   Decoded decoded;
-  JsonReader reader([&](const std::string& column) {
+  const auto may_pass = [&](const std::string& column) {
     const NewField fate = decoder.Meet(chunk, column);
     if (fate == NewField::kLearn) decoded.to_learn.insert(column);
     return fate != NewField::kRefuse;
-  });
+  };
+  JsonReader reader(may_pass, &decoder.unfit_keys);
   std::vector<size_t> self_filling;
   for (size_t i = 0; i < decoder.schema.size(); ++i) {
     if (FillsItself(decoder.schema[i])) self_filling.push_back(i);

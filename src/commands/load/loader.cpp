@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/format.h"
+#include "commands/load/new_fields.h"
 #include "commands/load/row_maker.h"
 #include "commands/write_rows.h"
 #include "data/data_writer.h"
@@ -30,12 +31,7 @@ RecordDecoder MakeDecoder(Context& context, const LoadPlan& plan, const ValuePar
     }
     return adds_columns ? NewField::kLearn : NewField::kRefuse;
   };
-  return {context, plan.format, parser, std::move(source), std::move(policy)};
-}
-
-void Learn(LoadPlan& plan, const RecordDecoder& decoder, Chunk& chunk, const Decoded& decoded) {
-  plan.learned = MergeSchemas(plan.learned, decoder.Infer(chunk, decoded.to_learn), false);
-  chunk.is_studied = true;
+  return {context, plan.format, parser, std::move(source), std::move(policy), plan.unfit_keys};
 }
 
 [[noreturn]] void ThrowBad(const BadRecord& record, FileFormat format) {
@@ -56,6 +52,7 @@ class Loader {
         parser_(plan.format, context.settings().time_zone) {}
 
   Loaded Run() {
+    plan_.unfit_keys.clear();
     // Files that were written before a column was added read NULL in it, so they stay.
     do {
       if (plan_.format.merge_schema && !plan_.learned.empty()) AddColumns();
@@ -106,8 +103,19 @@ class Loader {
     std::ranges::move(writer.Finish(), std::back_inserter(files_));
     maker.rules().StageIdentities(transaction_);
     for (auto& [order, decoded] : std::exchange(lessons_, {})) {
-      Learn(plan_, decoder, *put_back_.at(order), decoded);
+      Learn(decoder, *put_back_.at(order), decoded.to_learn);
     }
+  }
+
+  void Learn(const RecordDecoder& decoder, Chunk& chunk, const std::set<std::string>& names) {
+    Schema inferred = decoder.Infer(chunk, names);
+    // In the other formats a column is the whole file's, and so is its fault.
+    if (plan_.format.merge_schema && plan_.format.format == FileFormat::kJson) {
+      inferred = FieldsThatFit(context_, plan_, &transaction_.table(), decoder.schema, inferred,
+                               plan_.unfit_keys);
+    }
+    plan_.learned = MergeSchemas(plan_.learned, inferred, false);
+    chunk.is_studied = true;
   }
 
   std::optional<std::pair<Order, ChunkPtr>> Take() {
@@ -139,9 +147,10 @@ class Loader {
     for (const DecodedRows& rows : decoded.groups) {
       for (const Batch& batch : maker.Make(*chunk, rows, decoded.bad)) writer.Write(batch);
     }
-    if (decoded.bad.empty()) return;
     std::ranges::stable_sort(decoded.bad, {}, &BadRecord::line);
     const std::scoped_lock lock(mutex_);
+    loaded_.empty_rows.Add(decoded.empty_rows);
+    if (decoded.bad.empty()) return;
     bad_[order] = std::move(decoded.bad);
     if (!plan_.keeps_bad_records) stops_ = true;
   }
@@ -189,7 +198,12 @@ Schema InferTable(Context& context, const LoadPlan& plan, Chunk& sample) {
       ThrowBad(decoded.bad.front(), plan.format.format);
     return {};
   }
-  return SelectedSchema(context.engine(), plan, decoder.Infer(sample, decoded.to_learn));
+  Schema inferred = decoder.Infer(sample, decoded.to_learn);
+  if (plan.keeps_bad_records && plan.format.format == FileFormat::kJson) {
+    UnfitKeys unfit;
+    inferred = FieldsThatFit(context, plan, nullptr, {}, inferred, unfit);
+  }
+  return SelectedSchema(context.engine(), plan, inferred);
 }
 
 }  // namespace silt

@@ -6,6 +6,7 @@
 
 #include "commands/context.h"
 #include "commands/load/chunk.h"
+#include "commands/load/record_decoder.h"
 #include "commands/load/select_list.h"
 
 namespace silt {
@@ -22,6 +23,8 @@ struct LoadPlan {
   bool trusts_select = false;
   /// The inferred types of fields that are no column of the table.
   Schema learned;
+  /// Those left out of it, as far as the chunks being loaded have them.
+  UnfitKeys unfit_keys;
 };
 
 struct Loaded {
@@ -29,6 +32,7 @@ struct Loaded {
   /// numFiles, numOutputRows and numOutputBytes.
   StringMap metrics;
   std::vector<BadRecord> bad;
+  EmptyRows empty_rows;
 };
 
 /// Writes the records of all chunks as data files, on all threads and in bounded memory, and stages

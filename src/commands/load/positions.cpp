@@ -1,20 +1,24 @@
 #include "commands/load/positions.h"
 
+#include <algorithm>
 #include <array>
+#include <map>
 
 #include "base/format.h"
+#include "log/ingest_ids.h"
 
 namespace silt {
 namespace {
 
-constexpr std::array<const char*, 4> kParts = {"name", "content", "offset", "lines"};
+/// The last is stored only for the files that need it.
+constexpr std::array<std::string_view, 5> kParts = {"name", "content", "offset", "lines", "head"};
+constexpr std::string_view kCaughtUp = "caught_up";
+using Parts = std::array<int64_t, kParts.size()>;
+/// A larger number is no slot of ours, and must not size a list.
+constexpr size_t kMostSlots = size_t{1} << 26;
 
-std::string SlotId(const std::string& app_id, size_t slot, size_t part) {
-  return Format("silt.ingest/{}/{}.{}", app_id, slot, kParts.at(part));
-}
-
-std::string CaughtUpId(const std::string& app_id) {
-  return Format("silt.ingest/{}/caught_up", app_id);
+std::string PartId(const std::string& app_id, std::string_view part) {
+  return Format("{}{}/{}", kIngestPrefix, app_id, part);
 }
 
 int64_t Pack(uint32_t high, uint32_t low) { return (int64_t{high} << 32) | low; }
@@ -28,9 +32,37 @@ const SetTransaction* Find(const Transaction& transaction, const std::string& id
   return found == stored.end() ? nullptr : &found->second;
 }
 
-int64_t ValueOf(const Transaction& transaction, const std::string& id) {
-  const SetTransaction* stored = Find(transaction, id);
-  return stored == nullptr ? 0 : stored->version;
+Parts ToParts(const Position& position) {
+  return {Pack(position.path_hash, position.stamp), Pack(position.head_hash, position.tail_hash),
+          position.offset, position.lines, Pack(position.long_head_bytes, position.long_head_hash)};
+}
+
+Position FromParts(const Parts& parts) {
+  return {High(parts[0]), Low(parts[0]), High(parts[1]), Low(parts[1]),
+          High(parts[4]), Low(parts[4]), parts[2],       parts[3]};
+}
+
+struct StoredSlot {
+  Parts parts{};
+  size_t count = 0;
+};
+
+/// By number. Any part, of any slot, may have expired.
+std::map<size_t, StoredSlot> StoredSlots(const Snapshot& snapshot, const std::string& app_id) {
+  const std::string prefix = PartId(app_id, "");
+  const auto& stored = snapshot.transactions();
+  std::map<size_t, StoredSlot> slots;
+  for (auto entry = stored.lower_bound(prefix);
+       entry != stored.end() && entry->first.starts_with(prefix); ++entry) {
+    const std::string_view name = std::string_view(entry->first).substr(prefix.size());
+    const size_t dot = name.find('.');
+    const auto slot = ParseNumber<size_t>(name.substr(0, dot));
+    const auto part = std::ranges::find(kParts, name.substr(dot + 1));
+    if (!slot || *slot >= kMostSlots || part == kParts.end()) continue;
+    slots[*slot].parts.at(part - kParts.begin()) = entry->second.version;
+    ++slots[*slot].count;
+  }
+  return slots;
 }
 
 }  // namespace
@@ -50,37 +82,58 @@ uint32_t PositionHash(std::string_view bytes) { return PrefixHashes(bytes).back(
 
 IngestState IngestState::Read(Transaction& transaction, const std::string& app_id) {
   transaction.ReadAppVersion(app_id);
-  IngestState state{ValueOf(transaction, app_id), ValueOf(transaction, CaughtUpId(app_id))};
-  while (Find(transaction, SlotId(app_id, state.slots.size(), 0)) != nullptr) {
-    const auto part = [&](size_t index) {
-      return ValueOf(transaction, SlotId(app_id, state.slots.size(), index));
-    };
-    state.slots.push_back(
-        {High(part(0)), Low(part(0)), High(part(1)), Low(part(1)), part(2), part(3)});
+  IngestState state;
+  if (const SetTransaction* last = Find(transaction, app_id)) {
+    state.has_begun = true;
+    state.batch = last->version;
+  }
+  if (const SetTransaction* caught_up = Find(transaction, PartId(app_id, kCaughtUp))) {
+    state.caught_up_batch = caught_up->version;
+  }
+  for (const auto& [slot, stored] : StoredSlots(*transaction.base(), app_id)) {
+    state.has_begun = true;
+    state.has_gaps |= slot > state.slots.size() || stored.count < kParts.size() - 1;
+    state.slots.resize(slot);
+    state.slots.push_back(FromParts(stored.parts));
   }
   return state;
 }
 
-void IngestState::Stage(Transaction& transaction, const std::string& app_id) const {
+bool IngestState::Stage(Transaction& transaction, const std::string& app_id) const {
+  if (!has_begun) return false;
   const std::optional<int64_t> retention_ms =
       transaction.table().properties.transaction_retention_ms;
   const int64_t now_ms = transaction.write_context().runtime.clock->NowMs();
-  const auto set = [&](const std::string& id, int64_t value) {
-    const SetTransaction* stored = Find(transaction, id);
-    if (stored == nullptr || stored->version != value ||
-        (retention_ms && stored->last_updated_ms < now_ms - (*retention_ms / 2))) {
-      transaction.SetAppVersion(id, value);
-    }
+  using Entries = std::vector<std::pair<std::string, int64_t>>;
+  const auto is_due = [&](const Entries::value_type& entry) {
+    const SetTransaction* stored = Find(transaction, entry.first);
+    return stored == nullptr || stored->version != entry.second ||
+           (retention_ms && stored->last_updated_ms < now_ms - (*retention_ms / 2));
   };
-  set(app_id, batch);
-  set(CaughtUpId(app_id), caught_up_batch);
+  bool has_staged = false;
+  // All or none, so that they also expire together.
+  const auto stage = [&](const Entries& entries, bool is_forced) {
+    if (!is_forced && std::ranges::none_of(entries, is_due)) return;
+    for (const auto& [id, value] : entries) transaction.SetAppVersion(id, value);
+    has_staged = true;
+  };
   for (size_t slot = 0; slot < slots.size(); ++slot) {
-    const Position& position = slots[slot];
-    set(SlotId(app_id, slot, 0), Pack(position.path_hash, position.stamp));
-    set(SlotId(app_id, slot, 1), Pack(position.head_hash, position.tail_hash));
-    set(SlotId(app_id, slot, 2), position.offset);
-    set(SlotId(app_id, slot, 3), position.lines);
+    const Parts parts = ToParts(slots[slot]);
+    Entries entries;
+    entries.reserve(parts.size());
+    for (size_t i = 0; i < parts.size(); ++i) {
+      entries.emplace_back(PartId(app_id, Format("{}.{}", slot, kParts.at(i))), parts.at(i));
+    }
+    if (parts.back() == 0 && Find(transaction, entries.back().first) == nullptr) entries.pop_back();
+    stage(entries, false);
   }
+  // The id goes with every change, so that a rival's commit conflicts.
+  stage({{app_id, batch}, {PartId(app_id, kCaughtUp), caught_up_batch}}, has_staged);
+  return has_staged;
+}
+
+bool IsIngest(const Snapshot& snapshot, const std::string& app_id) {
+  return snapshot.transactions().contains(PartId(app_id, kCaughtUp));
 }
 
 }  // namespace silt

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -14,6 +15,9 @@ namespace silt {
 /// What becomes of a field for which there is no column.
 enum class NewField { kRefuse, kIgnore, kLearn };
 
+/// Why keys of JSON records cannot become columns or fields, by their paths in lower case.
+using UnfitKeys = std::map<std::string, Error>;
+
 /// Rows, with the record that each came from. Columns that the records leave out are absent.
 struct DecodedRows {
   Batch batch;
@@ -23,6 +27,7 @@ struct DecodedRows {
 struct Decoded {
   std::vector<DecodedRows> groups;
   std::vector<BadRecord> bad;
+  EmptyRows empty_rows;
   /// Columns that are new or have new fields, and are to be learned. If any, the rest is void.
   std::set<std::string> to_learn;
 };
@@ -43,6 +48,7 @@ struct RecordDecoder {
   Schema schema;
   /// Takes the name of the top-level column.
   std::function<NewField(const std::string&)> policy;
+  const UnfitKeys& unfit_keys;
 };
 
 // What the formats share.

@@ -43,51 +43,52 @@ struct Selection {
 std::string WithNulls(const std::string& relation, const std::vector<std::string>& names) {
   std::string columns = "*";
   for (const std::string& name : names) columns += ", NULL AS " + QuoteName(name);
-  return Format("(SELECT {} FROM {})", columns, relation);
+  return Format("(SELECT {} FROM {}) AS __silt_records", columns, relation);
 }
 
-/// The names that the select list needs and these records happen to lack.
-std::vector<std::string> AbsentNames(Engine& engine, const SelectList& select,
-                                     const std::string& relation, const arrow::Schema& given) {
+/// The names that the select list may read and these records happen to lack, which are to be NULL.
+/// Left to itself, the engine would take some of them for something else. `known` has the fields
+/// that other records have had.
+std::vector<std::string> AbsentNames(const LoadPlan& plan, const Schema& known,
+                                     const arrow::Schema& given) {
+  using Otherwise = SelectList::Otherwise;
   const Schema present = FromArrowSchema(given);
   std::vector<std::string> absent;
-  for (const std::string& name : select.mentioned()) {
-    if (!FindField(present, name)) absent.push_back(name);
-  }
-  for (size_t i = absent.size(); i-- > 0;) {
-    std::vector<std::string> fewer = absent;
-    fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
-    if (engine.TryDescribe(select.Over(WithNulls(relation, fewer)))) absent = std::move(fewer);
+  for (const auto& [name, otherwise] : plan.select->read_names()) {
+    const bool is_known = FindField(known, name).has_value();
+    if (FindField(present, name) || (otherwise == Otherwise::kValue && !is_known)) continue;
+    if (plan.trusts_select || (is_known && plan.format.format == FileFormat::kJson)) {
+      absent.push_back(name);
+    } else if (otherwise != Otherwise::kUnknown) {
+      throw Error(ErrorKind::kInvalidInput,
+                  Format("the select list reads '{}', and the records have no such field", name),
+                  "Check the name; a function is called with brackets");
+    }
   }
   return absent;
 }
 
-Selection Select(Engine& engine, const LoadPlan& plan, const std::string& relation,
-                 const arrow::Schema& given) {
+Selection Select(Engine& engine, const LoadPlan& plan, const Schema& known,
+                 const std::string& relation, const arrow::Schema& given) {
   std::string query = "FROM " + relation;
-  std::optional<QueryShape> shape;
+  QueryShape shape;
   std::vector<std::string> absent;
   if (plan.select) {
-    query = plan.select->Over(relation);
-    shape = plan.trusts_select ? engine.TryDescribe(query) : engine.Describe(query);
-    if (!shape) {
-      absent = AbsentNames(engine, *plan.select, relation, given);
-      query = plan.select->Over(WithNulls(relation, absent));
-      shape = engine.Describe(query);
-    }
+    absent = AbsentNames(plan, known, given);
+    query = plan.select->Over(WithNulls(relation, absent));
+    shape = engine.Describe(query);
   } else {
-    shape.emplace();
-    for (const auto& field : given.fields()) shape->columns.push_back({field->name()});
+    for (const auto& field : given.fields()) shape.columns.push_back({field->name()});
   }
   Selection selection;
   std::vector<std::string> aliases;
-  for (const QueryShape::Column& column : shape->columns) {
+  for (const QueryShape::Column& column : shape.columns) {
     // In "*, lower(a) AS a" the later one is meant.
     std::erase_if(selection.columns, [&](const auto& earlier) {
       return EqualsIgnoreCase(earlier.second.name, column.name);
     });
-    const bool stands_in =
-        std::ranges::count(absent, column.name) > 0 && !plan.select->Defines(column.name);
+    const bool stands_in = std::ranges::count(absent, ToLower(column.name)) > 0 && column.type &&
+                           column.type->id == TypeId::kVoid && !plan.select->Defines(column.name);
     if (!stands_in && column.name != "__silt_none") {
       selection.columns.emplace_back(aliases.size(), column);
     }
@@ -121,7 +122,7 @@ Schema SelectedSchema(Engine& engine, const LoadPlan& plan, const Schema& source
   const BoundRows rows(engine, none);
   QueryShape shape;
   for (const auto& [position, column] :
-       Select(engine, plan, rows.name(), *none->schema()).columns) {
+       Select(engine, plan, source, rows.name(), *none->schema()).columns) {
     shape.columns.push_back(column);
   }
   return shape.ToSchema();
@@ -159,7 +160,7 @@ std::vector<Batch> RowMaker::Convert(const Chunk& chunk, Batch given) {
   if (const Batch complete = AsItIs(given)) return {checker_.Apply(complete)};
 
   const BoundRows bound(engine_, given);
-  const Selection selection = Select(engine_, plan_, bound.name(), *given->schema());
+  const Selection selection = Select(engine_, plan_, source_, bound.name(), *given->schema());
   NewRows rows{selection.from, std::vector<std::optional<std::string>>(table_.size())};
   for (const auto& [position, column] : selection.columns) {
     const std::optional<size_t> target = FindField(table_, column.name);

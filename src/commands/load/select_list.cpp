@@ -5,10 +5,37 @@
 #include "sql/tokenizer.h"
 
 namespace silt {
+namespace {
+
+using Otherwise = SelectList::Otherwise;
+
+Otherwise BuiltInMeaning(const Token& name) {
+  const std::string text = ToUpper(name.name());
+  const Token word{.kind = Token::Kind::kWord, .text = text};
+  if (word.IsAny("CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP LOCALTIME LOCALTIMESTAMP")) {
+    return name.kind == Token::Kind::kWord ? Otherwise::kValue : Otherwise::kFunction;
+  }
+  return word.IsAny("USER CURRENT_USER SESSION_USER CURRENT_ROLE CURRENT_SCHEMA CURRENT_CATALOG")
+             ? Otherwise::kFunction
+             : Otherwise::kUnknown;
+}
+
+/// Whether the outermost name at `i` follows a whole expression, with or without AS.
+bool IsAlias(const std::vector<Token>& tokens, size_t i) {
+  if (i == 0 || !(tokens[i + 1].Is(",") || tokens[i + 1].kind == Token::Kind::kEnd)) return false;
+  const Token& before = tokens[i - 1];
+  if (tokens[i].IsAny("END NULL TRUE FALSE")) return false;
+  if (before.kind == Token::Kind::kSymbol) return before.IsAny(") ] }");
+  const bool is_unit = i > 1 && tokens[i - 2].Is("INTERVAL");
+  return !is_unit && !before.IsAny("AND OR NOT IN FROM LIKE ILIKE RLIKE REGEXP GLOB TO DIV ZONE");
+}
+
+}  // namespace
 
 SelectList::SelectList(const std::string& text) {
   const std::vector<Token> tokens = Tokenize(text, Dialect::kUser);
   size_t bracket_end = 0;
+  std::set<std::string> aliases;
   for (size_t i = 0; i + 1 < tokens.size(); ++i) {
     const Token& token = tokens[i];
     const bool is_outermost = i >= bracket_end;
@@ -25,8 +52,19 @@ SelectList::SelectList(const std::string& text) {
     if (is_outermost && token.Is("*") && (i == 0 || tokens[i - 1].Is(","))) has_star_ = true;
     if (!token.is_name() || tokens[i + 1].Is("(")) continue;
     const bool follows_as = i > 0 && tokens[i - 1].Is("AS");
-    if (!follows_as) mentioned_.insert(ToLower(token.name()));
-    if (follows_as && is_outermost) defined_.insert(ToLower(token.name()));
+    const std::string name = ToLower(token.name());
+    if (!follows_as) mentioned_.insert(name);
+    if (follows_as && is_outermost) defined_.insert(name);
+    if (is_outermost && IsAlias(tokens, i)) {
+      aliases.insert(name);
+    } else if (!follows_as && !(i > 0 && tokens[i - 1].IsAny(". ::"))) {
+      if (aliases.contains(name)) defined_.insert(name);
+      // Before these may stand a lambda's parameter or a struct's key.
+      const bool may_be_new = tokens[i + 1].IsAny("-> : :=");
+      read_names_.try_emplace(name, aliases.contains(name) ? Otherwise::kValue
+                                    : may_be_new           ? Otherwise::kUnknown
+                                                           : BuiltInMeaning(token));
+    }
   }
   query_ = std::get<Query>(ParseStatement("SELECT " + text)).text.engine;
 }

@@ -9,7 +9,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from stores.helpers import on, silt_command, sql
+from stores.helpers import REMOTE, on, run_silt, silt_command, sql
 
 # Lines come in groups that span both partitions, so half a group would be a partial batch.
 GROUP = 20
@@ -120,3 +120,19 @@ def test_every_line_arrives_once_whatever_is_killed(store, tmp_path_factory):
         {"source": "backfill", "groups": BACKFILL_GROUPS, "seen": 0},
         {"source": "live", "groups": written.result(), "seen": GROUP},
     ]
+
+
+@on(*REMOTE)
+def test_a_table_is_not_loaded_as_loose_files(store):
+    warehouse = store.new_url()
+    sql(store, warehouse, "CREATE TABLE s PARTITIONED BY (p) AS SELECT 1 AS id, 1 AS p")
+    plain = store.new_url()
+    sql(
+        store,
+        warehouse,
+        f"""CREATE TABLE t (id INT); COPY (SELECT 1 AS id) TO '{plain}/a.parquet';
+            COPY INTO t FROM '{plain}' FILEFORMAT = PARQUET""",
+    )
+    for source in "", "/s", "/s/p=1", "/s/*/*.parquet":
+        copy = f"COPY INTO t FROM '{warehouse}{source}' FILEFORMAT = PARQUET"
+        assert "is a Delta table" in run_silt(store, warehouse, copy).stderr
