@@ -3,19 +3,16 @@
 #include "commands/definitions.h"
 #include "commands/row_changes.h"
 #include "commands/rows.h"
+#include "commands/write_rows.h"
+#include "data/missing_statistics.h"
 #include "engine/quote.h"
 #include "protocol/schema_evolution.h"
-#include "sql/stored_expression.h"
+#include "txn/rebase.h"
 
 namespace silt {
 namespace {
 
 constexpr const char* kStatsColumns = "delta.dataSkippingStatsColumns";
-
-bool Overlaps(const ColumnPath& left, const ColumnPath& right) {
-  const auto length = static_cast<ptrdiff_t>(std::min(left.size(), right.size()));
-  return std::equal(left.begin(), left.begin() + length, right.begin(), EqualsIgnoreCase);
-}
 
 ColumnPath ParentOf(const ColumnPath& path) { return {path.begin(), path.end() - 1}; }
 
@@ -40,9 +37,14 @@ class AlterCommand {
 
   template <typename Change>
   Outcome Run(const Change& change) {
-    const std::optional<Operation> operation = Apply(change);
+    std::optional<Operation> operation = Apply(change);
     if (!operation) return {{.messages = {"Nothing to change."}}};
-    Outcome outcome = context_.Commit(transaction_, *operation);
+    const auto describe = [&] {
+      if (fill_) operation->metrics = EditMetrics(transaction_, fill_->RowsTaking(0));
+      return *operation;
+    };
+    Outcome outcome = redo_ ? context_.CommitRowwise(transaction_, describe, redo_)
+                            : context_.Commit(transaction_, *operation);
     outcome.messages.push_back(
         Format("Altered {} as version {}.", table_.name, outcome.committed->version()));
     return outcome;
@@ -53,11 +55,19 @@ class AlterCommand {
 
   void Stage() { transaction_.UpdateMetadata(metadata_); }
 
-  /// The current rows, as the staged definition reads them.
-  std::string Rows() {
-    TableScan scan = context_.Scan(table_);
-    scan.table = std::make_shared<TableDefinition>(transaction_.table());
-    return context_.engine().Bind(std::move(scan));
+  /// Has `check` look at the rows of a relation: all of them now, and later those that concurrent
+  /// commits add.
+  void CheckRows(const std::function<void(const std::string&)>& check) {
+    const auto run = [this, check](const FileList& files) {
+      TableScan scan = context_.ScanRowwise(table_, transaction_);
+      scan.files = files;
+      check(context_.engine().Bind(std::move(scan)));
+    };
+    transaction_.RecordRowwiseRead({});
+    run(table_.snapshot->files());
+    redo_ = [run](const RowDelta& delta) {
+      if (!delta.added.empty()) run(FileList(delta.added));
+    };
   }
 
   Schema& FieldsIn(const ColumnPath& parent) {
@@ -89,26 +99,6 @@ class AlterCommand {
     if (table_.definition().properties.column_mapping != ColumnMapping::kNone) return;
     Refuse(Format("{} needs column mapping", action),
            "First run ALTER TABLE ... SET TBLPROPERTIES ('delta.columnMapping.mode' = 'name')");
-  }
-
-  /// Stored expressions name their columns and rely on their types.
-  void CheckUnused(const ColumnPath& column) const {
-    const TableDefinition& table = table_.definition();
-    const auto check = [&](const std::optional<std::string>& text, const std::string& user) {
-      if (!text) return;
-      for (const ColumnPath& used : ReadStoredExpression(*text, table.schema()).columns) {
-        if (!Overlaps(used, column)) continue;
-        Refuse(Format("'{}' is used by {} ({})", Join(column, "."), user, *text),
-               "Drop that first");
-      }
-    };
-    for (const auto& [name, text] : table.properties.constraints) {
-      check(text, "the constraint " + name);
-    }
-    for (const Field& field : table.schema()) {
-      check(field.GetText(kGenerationKey), "the generated column " + field.name);
-      check(field.invariant(), "the invariant of " + field.name);
-    }
   }
 
   /// Follows a rename or, without a new name, a drop.
@@ -152,7 +142,7 @@ class AlterCommand {
         Refuse(Format("'{}' cannot be NOT NULL: the existing rows would have no value", name),
                "Give it a DEFAULT");
       }
-      if (!field.nullable) transaction_.RecordRead({});
+      if (!field.nullable && !column.default_value) transaction_.RecordRead({});
       added.push_back({{"name", name}, {"type", TypeName(field.type)}});
       Place(column.parent, std::move(field), column.position);
     }
@@ -162,10 +152,13 @@ class AlterCommand {
     if (!fill.assignments.empty()) {
       // Other readers would see NULL in the old files, so the rows are given the value.
       CheckDefinitions(context_, transaction_.table());
-      RowChanges changes(context_, transaction_, context_.Scan(table_), "__silt_target", {fill});
-      changes.Find({changes.target(), {fill}});
-      changes.Apply();
-      operation.metrics = EditMetrics(changes.Stage());
+      transaction_.RecordRowwiseRead({});
+      fill_.emplace(context_, transaction_, context_.ScanRowwise(table_, transaction_),
+                    "__silt$target", std::vector{fill});
+      fill_->Run(std::nullopt);
+      redo_ = [this](const RowDelta& delta) {
+        if (fill_->Follow(delta)) fill_->Run(std::nullopt);
+      };
     }
     return operation;
   }
@@ -178,7 +171,7 @@ class AlterCommand {
       if (change.if_exists && FindField(metadata_.schema, column) == nullptr) continue;
       const std::string name = Join(column, ".");
       const Field field = Take(column);
-      CheckUnused(column);
+      CheckUnused(table, column);
       if ((column.size() == 1 && table.IsPartitionColumn(field)) ||
           std::ranges::any_of(table.clustering_columns,
                               [&](const ColumnPath& path) { return Overlaps(path, column); })) {
@@ -199,7 +192,7 @@ class AlterCommand {
     Field& field = RequireField(metadata_.schema, change.column);
     ColumnPath renamed = ParentOf(change.column);
     FieldsIn(renamed);
-    CheckUnused(change.column);
+    CheckUnused(table_.definition(), change.column);
     for (std::string& name : metadata_.partition_columns) {
       if (renamed.empty() && EqualsIgnoreCase(name, field.name)) name = change.name;
     }
@@ -216,19 +209,14 @@ class AlterCommand {
     const Field& field = RequireField(metadata_.schema, path);
     const DataType& old = field.type;
     if (old.id != TypeId::kString && TypeName(old) != TypeName(type)) {
-      CheckUnused(path);
-      // A partition value is kept as text, which another kind of type would read differently.
-      if (path.size() == 1 && table_.definition().IsPartitionColumn(field) &&
-          !(old.is_integral() && type.is_integral())) {
-        Refuse(Format("the type of the partition column '{}' cannot change", field.name));
-      }
+      CheckTypeMayChange(table_.definition(), path, type);
     }
     ChangeType(metadata_.schema, path, type, table_.definition().properties.type_widening);
   }
 
-  void CheckNoNulls(const ColumnPath& path) {
+  void CheckNoNulls(const ColumnPath& path, const std::string& rows) {
     const auto nulls = std::get<int64_t>(context_.engine().Fetch(
-        Format("SELECT count(*) FROM {} WHERE {} IS NULL", Rows(), QuotePath(path)))[0][0]);
+        Format("SELECT count(*) FROM {} WHERE {} IS NULL", rows, QuotePath(path)))[0][0]);
     if (nulls == 0) return;
     throw Error(
         ErrorKind::kConstraintViolation,
@@ -240,8 +228,9 @@ class AlterCommand {
     std::optional<IdentitySpec> spec = column.identity();
     if (!spec) Refuse(Format("'{}' is no identity column", column.name));
     const bool rises = spec->step > 0;
-    const Literal furthest = context_.engine().Fetch(Format(
-        "SELECT {}({}) FROM {}", rises ? "max" : "min", QuoteName(column.name), Rows()))[0][0];
+    const Literal furthest = context_.engine().Fetch(
+        Format("SELECT {}({}) FROM {}", rises ? "max" : "min", QuoteName(column.name),
+               context_.engine().Bind(context_.Scan(table_))))[0][0];
     if (IsNull(furthest)) return;
     const __int128 distance = static_cast<__int128>(std::get<int64_t>(furthest)) - spec->start;
     if (distance != 0 && (distance > 0) != rises) return;
@@ -261,7 +250,9 @@ class AlterCommand {
     Field& field = RequireField(metadata_.schema, path);
     if (change.comment) field.SetText(kCommentKey, *change.comment);
     if (change.nullable) {
-      if (field.nullable && !*change.nullable) CheckNoNulls(path);
+      if (field.nullable && !*change.nullable) {
+        CheckRows([this, &path](const std::string& rows) { CheckNoNulls(path, rows); });
+      }
       field.nullable = *change.nullable;
     }
     if (change.drop_default) field.metadata.erase(std::string(kDefaultKey));
@@ -287,8 +278,9 @@ class AlterCommand {
     }
     Stage();
     CheckDefinitions(context_, transaction_.table());
-    transaction_.RecordRead({});
-    RowRules(context_.engine(), transaction_.table()).CheckExisting(Rows());
+    CheckRows([this](const std::string& rows) {
+      RowRules(context_.engine(), transaction_.table()).CheckExisting(rows);
+    });
     return Operation{"ADD CONSTRAINT",
                      {{"name", Join(names, ", ")}, {"expr", Join(conditions, ", ")}}};
   }
@@ -338,6 +330,16 @@ class AlterCommand {
       return Join(joined, ",");
     };
     transaction_.SetClusteringColumns(change.columns);
+    // The protocol wants statistics for these columns in every file.
+    const WriteContext target = transaction_.write_context();
+    const std::vector<AddFile> files = table_.snapshot->files().GetAll();
+    std::vector<std::optional<AddFile>> completed(files.size());
+    ParallelFor(files.size(), target.resources.threads, [&](size_t i) {
+      completed[i] = WithStatisticsFor(target, files[i], target.table.clustering_columns);
+    });
+    for (std::optional<AddFile>& file : completed) {
+      if (file) transaction_.Add({*std::move(file)}, /*data_change=*/false);
+    }
     return Operation{"CLUSTER BY",
                      {{"oldClusteringColumns", names(table_.definition().clustering_columns)},
                       {"newClusteringColumns", names(change.columns)}}};
@@ -355,6 +357,10 @@ class AlterCommand {
   Transaction transaction_;
   Metadata metadata_;
   std::optional<std::vector<ColumnPath>> stats_columns_;
+  /// Gives existing rows the default of a new column.
+  std::optional<RowChanges> fill_;
+  /// Set for a change that goes through the rows, and can take in those of concurrent commits.
+  std::function<void(const RowDelta&)> redo_;
 };
 
 }  // namespace

@@ -40,12 +40,13 @@ std::string DisplayName(const TableName& table) {
   return table.schema.empty() ? table.name : table.schema + "." + table.name;
 }
 
-Context::Context(std::shared_ptr<Session::State> session, StatementOptions options)
+Context::Context(std::shared_ptr<Session::State> session, StatementOptions options, int64_t attempt)
     : session_(std::move(session)),
       options_(std::move(options)),
       settings_(options_.settings ? *options_.settings : session_->settings()),
       resources_{.threads = settings_.threads, .memory_bytes = settings_.writer_memory_bytes()},
       started_ms_(runtime().clock->NowMs()),
+      attempt_(attempt),
       engine_(session_->database(), *this,
               {runtime(), resources_, settings_.file_skipping, settings_.filter_pushdown}) {}
 
@@ -158,6 +159,17 @@ TableScan Context::Scan(const OpenTable& table) {
           }};
 }
 
+TableScan Context::ScanRowwise(const OpenTable& table, Transaction& transaction) {
+  TableScan scan = Scan(table);
+  scan.table = std::make_shared<TableDefinition>(transaction.table());
+  scan.files = transaction.base()->files();
+  scan.on_read = [this, &transaction](const Predicate& predicate) {
+    const std::scoped_lock lock(mutex_);
+    transaction.RecordRowwiseRead(predicate);
+  };
+  return scan;
+}
+
 // Its count does not come from the log, so that a vacuumed version never seems to be readable.
 TableScan Context::ScanVersion(const std::string& name, const std::shared_ptr<DeltaLog>& log,
                                const SnapshotPtr& snapshot) const {
@@ -198,6 +210,7 @@ Outcome Context::Commit(Transaction& transaction, Operation operation, bool may_
     const std::scoped_lock lock(mutex_);
     const auto [first, end] = reads_.equal_range(transaction.table().location);
     for (auto read = first; read != end; ++read) transaction.RecordRead(read->second);
+    reads_.erase(first, end);
   }
   if (!operation.metrics.empty()) {
     operation.metrics["executionTimeMs"] = std::to_string(runtime().clock->NowMs() - started_ms_);
@@ -221,6 +234,27 @@ Outcome Context::CommitIf(bool changed, Transaction& transaction, Operation oper
     return Commit(transaction, std::move(operation));
   }
   return {.metrics = std::move(operation.metrics)};
+}
+
+Outcome Context::CommitRowwise(Transaction& transaction, const std::function<Operation()>& describe,
+                               const std::function<void(const RowDelta&)>& redo) {
+  for (int64_t rebases = 0, changes = 0;; ++rebases) {
+    try {
+      const Actions& staged = transaction.staged();
+      return CommitIf(!staged.adds.empty() || !staged.removes.empty(), transaction, describe());
+    } catch (const CommitConflict& conflict) {
+      const bool lost_too_often = conflict.conflict() == ConflictKind::kConcurrentWrite;
+      if (lost_too_often || rebases >= options_.commit.max_retries) throw;
+      const bool changed = transaction.Rebase([&](const RowDelta& delta) {
+        redo(delta);
+        // Subqueries have read the table as it was, perhaps more of it than they did at first.
+        const std::scoped_lock lock(mutex_);
+        if (reads_.contains(transaction.table().location)) throw conflict;
+      });
+      // A caller that allows no retry has decided on the statement by the rows that it saw.
+      if (changed && changes++ >= settings_.conflict_retries) throw;
+    }
+  }
 }
 
 bool Context::CanRunAgain() const {

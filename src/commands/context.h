@@ -24,13 +24,15 @@ struct OpenTable {
 /// One attempt at one statement: resolves each name once, and knows what the queries have read.
 class Context final : public Resolver {
  public:
-  Context(std::shared_ptr<Session::State> session, StatementOptions options);
+  Context(std::shared_ptr<Session::State> session, StatementOptions options, int64_t attempt = 0);
 
   Session::State& session() const { return *session_; }
   const StatementOptions& options() const { return options_; }
   const Settings& settings() const { return settings_; }
   const Resources& resources() const { return resources_; }
   const Runtime& runtime() const { return session_->runtime(); }
+  /// 0, unless the statement runs again after a conflict.
+  int64_t attempt() const { return attempt_; }
   Engine& engine() { return engine_; }
 
   /// The schema that `table` is in, if it is no path.
@@ -52,6 +54,9 @@ class Context final : public Resolver {
 
   /// A scan of the latest version, whose reads count in this statement's commit.
   TableScan Scan(const OpenTable& table);
+  /// The same for the table of `transaction`, whose rows the statement treats each on its own. It
+  /// has the staged definition, and so reads a new column as NULL.
+  TableScan ScanRowwise(const OpenTable& table, Transaction& transaction);
   /// A scan of any version, which no concurrent commit can invalidate.
   TableScan ScanVersion(const std::string& name, const std::shared_ptr<DeltaLog>& log,
                         const SnapshotPtr& snapshot) const;
@@ -67,6 +72,10 @@ class Context final : public Resolver {
   Outcome Commit(Transaction& transaction, Operation operation, bool may_rebase = true);
   /// The same, unless `changed` is false and nothing else is to be recorded.
   Outcome CommitIf(bool changed, Transaction& transaction, Operation operation);
+  /// Commits if anything is staged. After a conflict, it mends the work as Transaction::Rebase does
+  /// and asks `describe` again.
+  Outcome CommitRowwise(Transaction& transaction, const std::function<Operation()>& describe,
+                        const std::function<void(const RowDelta&)>& redo);
   struct AlreadyApplied {};
 
   bool CanRunAgain() const;
@@ -87,6 +96,7 @@ class Context final : public Resolver {
   Settings settings_;
   Resources resources_;
   int64_t started_ms_;
+  int64_t attempt_;
 
   mutable std::recursive_mutex mutex_;
   std::map<std::string, std::optional<std::string>> locations_;  ///< By name.

@@ -4,8 +4,10 @@
 #include "commands/commands.h"
 #include "commands/row_changes.h"
 #include "commands/rows.h"
+#include "commands/whole_files.h"
 #include "commands/write_rows.h"
 #include "engine/quote.h"
+#include "txn/rebase.h"
 
 namespace silt {
 namespace {
@@ -31,18 +33,25 @@ class InsertCommand {
     if (statement_.overwrite || replaced) operation.parameters["mode"] = "Overwrite";
     if (replaced) operation.parameters["predicate"] = ToJson(std::vector{replaced->written});
 
-    const FileEdits edits = replaced ? ReplaceWhere(*replaced) : AppendOrOverwrite();
-    operation.metrics = WriteMetrics(NewFiles(edits));
-    if (statement_.overwrite || replaced) {
-      operation.metrics.merge(EditMetrics(edits));
-      operation.metrics["numDeletedRows"] = std::to_string(deleted_rows_);
+    if (replaced) {
+      ReplaceWhere(*replaced);
+    } else {
+      AppendOrOverwrite();
     }
-    const int64_t inserted = TotalRows(NewFiles(edits)) - edits.copied_rows;
-    Outcome outcome = context_.CommitIf(!edits.added.empty() || !edits.removed.empty(),
-                                        transaction_, std::move(operation));
+    int64_t deleted_rows = 0;
+    const auto describe = [&] {
+      operation.metrics = WriteMetrics(NewFiles(transaction_));
+      if (!statement_.overwrite && !replaced) return operation;
+      deleted_rows =
+          changes_ ? changes_->RowsTaking(0) : CountRemovedRows(context_, table_, transaction_);
+      operation.metrics.merge(EditMetrics(transaction_, inserted_rows_));
+      operation.metrics["numDeletedRows"] = std::to_string(deleted_rows);
+      return operation;
+    };
+    Outcome outcome = context_.CommitRowwise(transaction_, describe, redo_);
     outcome.messages.push_back(
-        Format("Inserted {}{}{}.", Count(inserted, "row"),
-               deleted_rows_ > 0 ? Format(" in place of {}", deleted_rows_) : "",
+        Format("Inserted {}{}{}.", Count(inserted_rows_, "row"),
+               deleted_rows > 0 ? Format(" in place of {}", deleted_rows) : "",
                outcome.committed ? Format(" as version {}", outcome.committed->version()) : ""));
     return outcome;
   }
@@ -81,13 +90,17 @@ class InsertCommand {
   }
 
   void Evolve() {
-    if (!statement_.values.empty() && statement_.columns.empty()) return;
+    // The values in a column of VALUES need not share a type, unless it is to become the table's.
+    if (!statement_.values.empty() && statement_.columns.empty() && !by_name_ &&
+        !transaction_.table().properties.type_widening) {
+      return;
+    }
     Schema incoming = SchemaOfRows(context_, statement_.query);
     if (!by_name_) {
-      // Columns past the table's own keep their names, and are new.
+      // Columns past the table's own keep their names, and are new. Those of VALUES have none.
+      const bool may_add = statement_.columns.empty() && statement_.values.empty();
       const std::vector<std::string> names = TargetNames(
-          statement_.columns.empty() ? std::min(incoming.size(), schema().size() - fixed_.size())
-                                     : incoming.size());
+          may_add ? std::min(incoming.size(), schema().size() - fixed_.size()) : incoming.size());
       for (size_t i = 0; i < names.size(); ++i) incoming[i].name = names[i];
     }
     EvolveSchema(transaction_, incoming);
@@ -167,32 +180,29 @@ class InsertCommand {
     return SqlText{Join(engine, " AND "), Join(written, " AND ")};
   }
 
-  FileEdits StageFiles(std::vector<AddFile> removed, std::vector<AddFile> added) {
-    deleted_rows_ = TotalRows(removed);
-    transaction_.Remove(removed);
-    transaction_.Add(added);
-    return {.removed = std::move(removed), .added = std::move(added)};
+  void Add(std::vector<AddFile> files) {
+    inserted_rows_ = TotalRows(files);
+    transaction_.Add(std::move(files));
   }
 
-  FileEdits AppendOrOverwrite() {
-    std::vector<AddFile> added;
+  void AppendOrOverwrite() {
     if (by_name_ && fixed_.empty()) {
-      added = WriteByName(context_, transaction_, statement_.query);
+      Add(WriteByName(context_, transaction_, statement_.query));
     } else {
       RowRules rules(engine_, transaction_.table());
-      added = WriteRows(transaction_, rules, Sources());
+      Add(WriteRows(transaction_, rules, Sources()));
     }
-    if (!statement_.overwrite) return StageFiles({}, std::move(added));
+    if (!statement_.overwrite) return;
 
-    const Predicate overwritten = IsDynamic() ? PartitionsOf(added) : Predicate();
-    transaction_.RecordRead(overwritten);
+    const Predicate overwritten =
+        IsDynamic() ? PartitionsOf(transaction_.staged().adds) : Predicate();
+    transaction_.RecordRowwiseRead(overwritten);
     const FileList& files = table_.snapshot->files();
-    std::vector<AddFile> removed;
     for (const FileIndex file :
          files.Select(table_.definition(), overwritten, files.AllIndexes())) {
-      removed.push_back(files.Get(file));
+      transaction_.Remove({files.Get(file)});
     }
-    return StageFiles(std::move(removed), std::move(added));
+    redo_ = [this](const RowDelta& delta) { transaction_.Remove(delta.added); };
   }
 
   Predicate PartitionsOf(const std::vector<AddFile>& files) const {
@@ -214,26 +224,34 @@ class InsertCommand {
     return any;
   }
 
-  FileEdits ReplaceWhere(const SqlText& condition) {
+  void ReplaceWhere(const SqlText& condition) {
     const auto require = [&](RowRules& rules) {
       rules.Require(Format("REPLACE WHERE {}", condition.written), condition.engine,
                     "Every new row must meet the condition");
     };
-    const std::string& alias = statement_.table.name;
-    if (auto files = FilesInPartitions(context_, table_, alias, condition.engine)) {
+    const auto remove = [this, &condition](const FileList& files) {
+      return RemovePartitions(context_, table_, transaction_, files, statement_.table.name,
+                              condition.engine);
+    };
+    if (remove(table_.snapshot->files())) {
       RowRules rules(engine_, transaction_.table());
       require(rules);
-      return StageFiles(std::move(*files), WriteRows(transaction_, rules, Sources()));
+      Add(WriteRows(transaction_, rules, Sources()));
+      redo_ = [remove](const RowDelta& delta) { remove(FileList(delta.added)); };
+      return;
     }
     const std::vector<ChangeClause> clauses = {{.deletes = true}};
-    RowChanges changes(context_, transaction_, context_.Scan(table_), alias, clauses);
-    require(changes.rules());
+    changes_.emplace(context_, transaction_, context_.ScanRowwise(table_, transaction_),
+                     statement_.table.name, clauses);
+    require(changes_->rules());
     const std::vector<NewRows> sources = Sources();
-    changes.Find({changes.target() + " WHERE " + condition.engine, clauses});
-    changes.Apply();
-    for (const NewRows& rows : sources) changes.Insert(rows);
-    deleted_rows_ = changes.RowsTaking(0);
-    return changes.Stage();
+    changes_->Find({changes_->target() + " WHERE " + condition.engine, clauses});
+    changes_->Apply();
+    for (const NewRows& rows : sources) inserted_rows_ += changes_->Insert(rows);
+    changes_->Stage();
+    redo_ = [this, &condition](const RowDelta& delta) {
+      if (changes_->Follow(delta)) changes_->Run(condition.engine);
+    };
   }
 
   Context& context_;
@@ -244,7 +262,11 @@ class InsertCommand {
   const bool by_name_;
   const bool evolves_;
   std::map<size_t, SqlText> fixed_;  ///< The values of PARTITION (...), by column.
-  int64_t deleted_rows_ = 0;
+  int64_t inserted_rows_ = 0;
+  /// Set if rows are replaced one by one. Otherwise whole files are.
+  std::optional<RowChanges> changes_;
+  /// Replaces, after a rebase, the rows that are new.
+  std::function<void(const RowDelta&)> redo_ = [](const RowDelta&) {};
 };
 
 }  // namespace

@@ -1,9 +1,13 @@
+#include <arrow/array/array_primitive.h>
+
 #include "base/format.h"
 #include "commands/commands.h"
+#include "commands/merge_clauses.h"
 #include "commands/row_changes.h"
 #include "commands/rows.h"
 #include "commands/write_rows.h"
 #include "engine/quote.h"
+#include "txn/rebase.h"
 
 namespace silt {
 namespace {
@@ -11,30 +15,9 @@ namespace {
 using Action = MergeClause::Action;
 using When = MergeClause::When;
 
-/// Up to this many keys prune the target one by one; more, by their range.
-constexpr int64_t kListedKeys = 200;
-
-bool Contains(const std::vector<std::string>& names, const std::string& name) {
-  return std::ranges::any_of(names,
-                             [&](const auto& other) { return EqualsIgnoreCase(other, name); });
-}
-
-/// Whether a value's Literal means the same in the other type.
-bool HaveSameLiterals(const DataType& left, const DataType& right) {
-  if (left.is_integral() && right.is_integral()) return true;
-  return left.id == right.id && left.id < TypeId::kVariant && left.id != TypeId::kVoid &&
-         left.scale == right.scale && !left.padded && !right.padded;
-}
-
-/// A schema of one column, with the field `path` of type `type` in it.
-Field Nest(const Schema& schema, const ColumnPath& path, const DataType& type) {
-  Field field{path.back(), type};
-  for (ColumnPath parent(path.begin(), path.end() - 1); !parent.empty(); parent.pop_back()) {
-    const Field* existing = FindField(schema, parent);
-    field = {existing != nullptr ? existing->name : parent.back(), DataType::Struct({field})};
-  }
-  return field;
-}
+constexpr std::string_view kKey = MergeSource::kKeyColumn;
+/// What the lineage calls the source, whose keys are then the positions of its rows.
+constexpr const char* kSourceName = "";
 
 class MergeCommand {
  public:
@@ -42,205 +25,120 @@ class MergeCommand {
       : context_(context),
         engine_(context.engine()),
         statement_(statement),
+        condition_(statement.condition.engine),
+        evolves_(statement.schema_evolution || context.settings().schema_evolution),
         table_(context.Open(statement.table)),
         transaction_(context.Begin(table_)),
-        alias_(statement.alias.empty() ? statement.table.name : statement.alias),
-        source_alias_(statement.source_alias.empty() ? "__silt_source" : statement.source_alias),
-        evolves_(statement.schema_evolution || context.settings().schema_evolution),
-        clauses_(statement.clauses) {}
+        target_{engine_.Bind(context.Scan(table_)),
+                statement.alias.empty() ? statement.table.name : statement.alias},
+        source_(engine_, context.RowsOf(statement.source), statement.source_alias),
+        clauses_(
+            ResolveClauses(engine_, transaction_, target_, source_, statement.clauses, evolves_)),
+        matched_(ChangeClauses({When::kMatched})),
+        changing_(ChangeClauses({When::kMatched, When::kNotMatchedBySource})),
+        changes_(context, transaction_, Scan(), target_.alias, changing_) {}
 
   Outcome Run() {
-    LoadSource();
-    for (MergeClause& clause : clauses_) CompleteAssignments(clause);
-    if (evolves_) Evolve();
-
-    const std::vector<ChangeClause> matched = ChangeClauses(When::kMatched);
-    const std::vector<ChangeClause> unmatched = ChangeClauses(When::kNotMatchedBySource);
-    std::vector<ChangeClause> all = matched;
-    all.insert(all.end(), unmatched.begin(), unmatched.end());
-    TableScan scan = context_.Scan(table_);
-    if (unmatched.empty()) scan.prune = SourceKeys();
-    RowChanges changes(context_, transaction_, std::move(scan), alias_, all);
-
-    const std::string& condition = statement_.condition.engine;
-    std::string new_rows = Format("{} ANTI JOIN {} ON ({})", source_, changes.target(), condition);
-    if (!all.empty()) {
-      changes.Find({Format("{} JOIN {} ON ({})", changes.target(), source_, condition), matched,
-                    QuoteName(source_alias_) + ".__silt_key"});
-      const std::string matches = changes.found();
-      new_rows =
-          Format("{} ANTI JOIN (SELECT __silt_key FROM {}) USING (__silt_key)", source_, matches);
-      if (!unmatched.empty()) changes.Find(WithoutMatch(changes.target(), matches, unmatched));
-      const bool repeats_are_harmless =
-          matched.empty() || (matched.size() == 1 && matched[0].deletes && !matched[0].condition);
-      changes.Apply([&](const std::string& row) {
-        if (!repeats_are_harmless) ThrowAmbiguous(matches, row);
-      });
-    }
-    const int64_t inserted = InsertRows(changes, new_rows);
-    return Commit(changes, all, matched.size(), inserted);
+    source_.CheckUnambiguous(condition_, {target_});
+    const std::optional<std::string> matches = ChangeRows();
+    InsertRows(matches ? Format("{0} ANTI JOIN (SELECT {2} FROM {1}) USING ({2})", source_.From(),
+                                *matches, kKey)
+                       : Unmatched(source_.From(), changes_.target()));
+    changes_.Stage();
+    Outcome outcome = context_.CommitRowwise(
+        transaction_, [&] { return Describe(); }, [&](const RowDelta& delta) { Redo(delta); });
+    const auto count = [&](const char* action) {
+      return std::stoll(outcome.metrics.at(Format("numTargetRows{}", action)));
+    };
+    outcome.rows =
+        Counts({{"num_affected_rows", count("Inserted") + count("Updated") + count("Deleted")},
+                {"num_updated_rows", count("Updated")},
+                {"num_deleted_rows", count("Deleted")},
+                {"num_inserted_rows", count("Inserted")}});
+    return outcome;
   }
 
  private:
   const Schema& schema() const { return transaction_.table().schema(); }
 
-  // Evaluated once, since it is read several times and need not give the same rows twice.
-  void LoadSource() {
-    const std::string query = context_.RowsOf(statement_.source);
-    source_shape_ = engine_.Describe(query);
-    std::vector<std::string> names;
-    for (const QueryShape::Column& column : source_shape_.columns) {
-      if (Contains(names, column.name)) {
-        throw Error(ErrorKind::kInvalidInput,
-                    Format("the source has two columns named '{}'", column.name),
-                    "Rename one with AS");
-      }
-      names.push_back(column.name);
-    }
-    const auto rows = std::make_shared<std::atomic<int64_t>>(0);
-    source_table_ = engine_.Materialize(
-        Format("SELECT *, {} AS __silt_key FROM ({})", engine_.Sequence(rows), query));
-    source_rows_ = *rows;
-    source_ = Format("(FROM {}) AS {}", source_table_, QuoteName(source_alias_));
-  }
+  bool Has(When when) const { return std::ranges::count(clauses_, when, &MergeClause::when) > 0; }
 
-  /// Spells out `*`, and the columns of an INSERT that lists none.
-  void CompleteAssignments(MergeClause& clause) const {
-    if (clause.star) return ExpandStar(clause);
-    std::vector<Assignment>& assignments = clause.assignments;
-    if (assignments.empty() || !assignments[0].column.empty()) return;
-    if (assignments.size() != schema().size()) {
-      throw Error(ErrorKind::kSchemaMismatch,
-                  Format("INSERT gives {} for {}", Count(std::ssize(assignments), "value"),
-                         Count(std::ssize(schema()), "column")),
-                  "List the columns");
-    }
-    for (size_t i = 0; i < assignments.size(); ++i) assignments[i].column = {schema()[i].name};
-  }
-
-  void ExpandStar(MergeClause& clause) const {
-    std::vector<std::string> given;
-    for (const QueryShape::Column& column : source_shape_.columns) {
-      given.push_back(column.name);
-      if (Contains(clause.except, column.name)) continue;
-      if (!evolves_ && !FindField(schema(), column.name)) continue;
-      const std::string value = QuoteName(source_alias_) + "." + QuoteName(column.name);
-      clause.assignments.push_back({{column.name}, SqlText{value, value}});
-    }
-    for (const std::string& name : clause.except) {
-      if (!Contains(given, name)) RequireField(schema(), {name});
-    }
-    for (const Field& column : schema()) {
-      if (evolves_ || Contains(given, column.name) || Contains(clause.except, column.name) ||
-          column.identity() || column.GetText(kGenerationKey)) {
-        continue;
-      }
-      throw Error(
-          ErrorKind::kSchemaMismatch,
-          Format("* needs every column of the table, but the source has no '{}'", column.name),
-          "Add it to the source, list the columns, or use MERGE WITH SCHEMA EVOLUTION");
-    }
-  }
-
-  /// Adds what the clauses assign from the source and the table lacks.
-  void Evolve() {
-    for (const MergeClause& clause : clauses_) {
-      if (clause.when == When::kNotMatchedBySource) continue;
-      for (const Assignment& assignment : clause.assignments) {
-        if (!assignment.value) continue;
-        const ColumnPath path = Unqualified(schema(), alias_, assignment.column);
-        const auto shape =
-            engine_.TryDescribe(Format("SELECT {} FROM {}", assignment.value->engine, source_));
-        // Only a name that the source has is added, so that a misspelt one stays an error.
-        const bool is_known =
-            FindField(schema(), path[0]) ||
-            std::ranges::any_of(source_shape_.columns, [&](const QueryShape::Column& column) {
-              return EqualsIgnoreCase(column.name, path[0]);
-            });
-        if (shape && is_known) {
-          EvolveSchema(transaction_, {Nest(schema(), path, shape->ToSchema()[0].type)});
-        }
-      }
-    }
-  }
-
-  std::vector<ChangeClause> ChangeClauses(When when) const {
+  std::vector<ChangeClause> ChangeClauses(std::initializer_list<When> groups) const {
     std::vector<ChangeClause> clauses;
-    for (const MergeClause& clause : clauses_) {
-      if (clause.when != when) continue;
-      clauses.push_back({clause.condition ? std::optional(clause.condition->engine) : std::nullopt,
-                         clause.action == Action::kDelete, clause.assignments});
+    for (const When when : groups) {
+      for (const MergeClause& clause : clauses_) {
+        if (clause.when != when) continue;
+        clauses.push_back(
+            {clause.condition ? std::optional(clause.condition->engine) : std::nullopt,
+             clause.action == Action::kDelete, clause.assignments});
+      }
     }
     return clauses;
   }
 
-  /// What the source's keys say of the target rows that can match. It is the read predicate too.
-  Predicate SourceKeys() const {
-    using Op = Predicate::Op;
-    std::vector<Predicate> all;
-    for (const MergeEquality& equality : statement_.equalities) {
-      if (equality.column.size() > 1 && EqualsIgnoreCase(equality.column[0], source_alias_))
-        continue;
-      const ColumnPath path = Unqualified(schema(), alias_, equality.column);
-      const Field* column = FindField(schema(), path);
-      const std::string keys = Format("SELECT {} AS k FROM {}", equality.value.engine, source_);
-      const auto shape = column != nullptr ? engine_.TryDescribe(keys) : std::nullopt;
-      if (!shape || shape->is_volatile || !shape->columns[0].type ||
-          !HaveSameLiterals(*shape->columns[0].type, column->type)) {
-        continue;
-      }
-      const std::optional<Predicate> known = KeyValues(keys, path);
-      if (!known) continue;
-      all.push_back(equality.null_safe ? Predicate::Or({*known, {Op::kIsNull, path}}) : *known);
+  /// The latest rows of the target that the statement can concern. They are its read predicate too.
+  TableScan Scan() {
+    TableScan scan = context_.ScanRowwise(table_, transaction_);
+    if (!prune_) {
+      prune_ = Has(When::kNotMatchedBySource)
+                   ? Predicate()
+                   : source_.Matchable(statement_.equalities, {engine_.Bind(scan), target_.alias},
+                                       schema());
     }
-    return Predicate::And(std::move(all));
+    scan.prune = *prune_;
+    return scan;
   }
 
-  std::optional<Predicate> KeyValues(const std::string& keys, const ColumnPath& path) const {
-    using Op = Predicate::Op;
-    const bool listed = source_rows_ <= kListedKeys;
-    Predicate in{Op::kIn, path};
-    try {
-      for (const std::vector<Literal>& row :
-           engine_.Fetch(Format("SELECT {} FROM ({}) WHERE k IS NOT NULL",
-                                listed ? "DISTINCT k" : "min(k), max(k)", keys))) {
-        std::ranges::copy_if(row, std::back_inserter(in.values), std::not_fn(IsNull));
-      }
-    } catch (const Error& error) {
-      // Another part of the condition may keep the join from the rows on which this one fails.
-      if (error.kind() != ErrorKind::kInvalidInput) throw;
-      return std::nullopt;
-    }
-    if (in.values.empty()) return Predicate::Or({});
-    if (listed) return in;
-    return Predicate::And(
-        {{Op::kGreaterOrEqual, path, {in.values[0]}}, {Op::kLessOrEqual, path, {in.values[1]}}});
+  std::string Unmatched(const std::string& source, const std::string& target) const {
+    return Format("{} ANTI JOIN {} ON ({})", source, target, condition_);
   }
 
-  /// The target rows that are not in `matches` and that one of `clauses` takes.
-  ChangeSource WithoutMatch(const std::string& target, const std::string& matches,
-                            const std::vector<ChangeClause>& clauses) const {
+  /// Updates and deletes. Returns a table with the keys of all source rows that match, if that
+  /// comes for free.
+  std::optional<std::string> ChangeRows() {
+    if (changing_.empty()) return std::nullopt;
+    // Which source row matches is of no account here, so a repeated key need not multiply rows.
+    const bool any_will_do =
+        matched_.empty() || (matched_.size() == 1 && matched_[0].deletes && !matched_[0].condition);
+    ChangeSource joined{Format("{} {}JOIN {} ON ({})", changes_.target(),
+                               any_will_do ? "SEMI " : "", source_.From(), condition_),
+                        matched_};
+    joined.allows_missing_fields = evolves_;
+    if (!any_will_do) {
+      joined.key = source_.Column(kKey);
+      joined.on_repeat = [&](const std::string& row) { ThrowAmbiguous(joined.from, row); };
+    }
+    changes_.Find(joined);
+    const std::string matches = changes_.found();
+    if (Has(When::kNotMatchedBySource)) changes_.Find(WithoutMatch(matches));
+    changes_.Apply();
+    return any_will_do ? std::nullopt : std::optional(matches);
+  }
+
+  /// The target rows that are not in `matches` and that a clause takes.
+  ChangeSource WithoutMatch(const std::string& matches) const {
+    ChangeSource source{.clauses = ChangeClauses({When::kNotMatchedBySource}),
+                        .allows_missing_fields = evolves_};
     std::vector<std::string> conditions;
-    conditions.reserve(clauses.size());
-    for (const ChangeClause& clause : clauses) {
+    conditions.reserve(source.clauses.size());
+    for (const ChangeClause& clause : source.clauses) {
       conditions.push_back("(" + clause.condition.value_or("true") + ")");
     }
     // CASE, so that a condition that can fail is not moved to the rows that do match.
-    return {
-        Format("{0} LEFT JOIN (SELECT {1} AS __silt_f, {2} AS __silt_r FROM {3}) "
-               "ON {1} = __silt_f AND {2} = __silt_r WHERE CASE WHEN __silt_f IS NULL THEN {4} END",
-               target, kFileColumn, kRowColumn, matches, Join(conditions, " OR ")),
-        clauses};
+    source.from = Format(
+        "{0} LEFT JOIN (SELECT {1} AS __silt$f, {2} AS __silt$r FROM {3}) "
+        "ON {1} = __silt$f AND {2} = __silt$r WHERE CASE WHEN __silt$f IS NULL THEN {4} END",
+        changes_.target(), kFileColumn, kRowColumn, matches, Join(conditions, " OR "));
+    return source;
   }
 
-  [[noreturn]] void ThrowAmbiguous(const std::string& matches, const std::string& row) const {
+  [[noreturn]] void ThrowAmbiguous(const std::string& joined, const std::string& row) const {
     std::vector<std::string> examples;
-    for (const std::vector<Literal>& example : engine_.Fetch(Format(
-             "SELECT coalesce(left(TRY_CAST(r AS VARCHAR), 200), '?') FROM (SELECT * EXCLUDE "
-             "(__silt_key) FROM {} WHERE __silt_key IN (SELECT __silt_key FROM {} WHERE {}) LIMIT "
-             "2) "
-             "AS __silt_r, LATERAL (SELECT __silt_r AS r)",
-             source_table_, matches, row))) {
+    for (const std::vector<Literal>& example : engine_.Fetch(
+             Format("SELECT coalesce(left(TRY_CAST(__silt$r AS VARCHAR), 200), '?') FROM (SELECT * "
+                    "EXCLUDE ({0}) FROM {1} WHERE {0} IN (SELECT {0} FROM {2} WHERE {3} LIMIT 2)) "
+                    "AS __silt$r",
+                    kKey, source_.table().name, joined, row))) {
       examples.push_back(std::get<std::string>(example[0]));
     }
     throw Error(ErrorKind::kInvalidInput,
@@ -248,12 +146,11 @@ class MergeCommand {
                 "Remove the duplicates from the source, or make the ON condition stricter");
   }
 
-  int64_t InsertRows(RowChanges& changes, const std::string& new_rows) const {
+  /// `unmatched` is what follows FROM, for the source rows without a match.
+  void InsertRows(const std::string& unmatched) {
+    const std::string alias = QuoteName(source_.table().alias);
     // Set apart first, so that the clauses' conditions never see a row that has a match.
-    std::string rows = Format("SELECT {}.* FROM {}", QuoteName(source_alias_), new_rows);
-    const auto is_conditional = [](const MergeClause& clause) {
-      return clause.when == When::kNotMatched && clause.condition;
-    };
+    std::string rows = Format("SELECT {}.* FROM {}", alias, unmatched);
     std::string cases;
     std::vector<const MergeClause*> inserts;
     for (const MergeClause& clause : clauses_) {
@@ -262,35 +159,84 @@ class MergeCommand {
                       inserts.size());
       inserts.push_back(&clause);
     }
-    const bool chooses = std::ranges::any_of(clauses_, is_conditional);
+    const bool chooses = inserts.size() > 1 || (!inserts.empty() && inserts[0]->condition);
     if (chooses) {
-      rows = "FROM " +
-             engine_.Materialize(Format("SELECT *, CASE {}END AS __silt_clause FROM ({}) AS {}",
-                                        cases, rows, QuoteName(source_alias_)));
+      rows = engine_.Materialize(Format("SELECT {}, CASE {}END AS __silt$clause FROM ({}) AS {}",
+                                        kKey, cases, rows, alias));
     }
-    int64_t inserted = 0;
+    const Origin first = transaction_.write_context().OriginOf(kSourceName);
+    std::mutex mutex;
     for (size_t i = 0; i < inserts.size(); ++i) {
-      inserted += changes.Insert({Format("({}) AS {}{}", rows, QuoteName(source_alias_),
-                                         chooses ? Format(" WHERE __silt_clause = {}", i) : ""),
-                                  InsertValues(*inserts[i])});
+      const std::string from =
+          chooses
+              ? source_.From(Format("WHERE {0} IN (SELECT {0} FROM {1} WHERE __silt$clause = {2})",
+                                    kKey, rows, i))
+              : Format("({}) AS {}", rows, alias);
+      const NewRows new_rows{.from = from,
+                             .values = InsertValues(*inserts[i]),
+                             .origin = Format("{} + {}", first, kKey)};
+      changes_.Insert(new_rows, [&](const Batch& batch) {
+        const arrow::Int64Array origins(batch->column_data().back());
+        const std::scoped_lock lock(mutex);
+        for (int64_t row = 0; row < origins.length(); ++row) {
+          is_inserted_[origins.Value(row) - first] = true;
+        }
+      });
     }
-    return inserted;
   }
 
   std::vector<std::optional<std::string>> InsertValues(const MergeClause& clause) const {
     std::vector<std::optional<std::string>> values(schema().size());
-    std::vector<std::string> seen;
+    std::set<size_t> seen;
     for (const Assignment& assignment : clause.assignments) {
-      const ColumnPath path = Unqualified(schema(), alias_, assignment.column);
-      const std::string& name = RequireField(schema(), path).name;
-      if (path.size() > 1 || Contains(seen, name)) {
+      const ColumnPath path = Unqualified(schema(), target_.alias, assignment.column);
+      const Field& column = RequireField(schema(), path);
+      if (path.size() > 1 || !seen.insert(&column - schema().data()).second) {
         throw Error(ErrorKind::kInvalidInput,
                     Format("INSERT takes whole columns, each once, not '{}'", Join(path, ".")));
       }
-      seen.push_back(name);
-      if (assignment.value) values[FindField(schema(), name).value()] = assignment.value->engine;
+      if (!assignment.value) continue;
+      const std::string& value = assignment.value->engine;
+      values[&column - schema().data()] = value;
+      if (!evolves_) CheckNoFieldIsMissing(engine_, value, source_.From(), column);
     }
     return values;
+  }
+
+  void Redo(const RowDelta& delta) {
+    const bool has_new_rows = changes_.Follow(delta);
+    if (has_new_rows) ChangeRows();
+    if (Has(When::kNotMatched) && has_new_rows) WithdrawInserts();
+    if (Has(When::kNotMatched) && !delta.gone.empty()) InsertFreedRows(delta);
+    changes_.Stage();
+  }
+
+  /// Those of source rows that now have a match.
+  void WithdrawInserts() {
+    const BatchReader keys = engine_.Stream(Format("SELECT {} FROM {} SEMI JOIN {} ON ({})", kKey,
+                                                   source_.From(), changes_.target(), condition_),
+                                            {LongColumn("key")});
+    RowSet matched;
+    while (const Batch batch = NextBatch(*keys)) {
+      for (const std::optional<int64_t> key : arrow::Int64Array(batch->column_data(0))) {
+        if (is_inserted_[*key]) matched.add(static_cast<uint64_t>(*key));
+        is_inserted_[*key] = false;
+      }
+    }
+    transaction_.write_context().lineage->Withdraw(kSourceName, matched);
+  }
+
+  /// Inserts the source rows whose last match has gone.
+  void InsertFreedRows(const RowDelta& delta) {
+    // An updated row is among the new ones, which mostly spares a look at the whole table.
+    const std::string keys = engine_.Materialize(Format(
+        "SELECT {} FROM {}", kKey,
+        Unmatched(Format("(FROM {} SEMI JOIN {} ON ({})) AS {}", source_.From(),
+                         changes_.GoneRows(delta), condition_, QuoteName(source_.table().alias)),
+                  changes_.target())));
+    if (engine_.Fetch(Format("FROM {} LIMIT 1", keys)).empty()) return;
+    InsertRows(Unmatched(source_.From(Format("WHERE {} IN (FROM {})", kKey, keys)),
+                         engine_.Bind(Scan()) + " AS " + QuoteName(target_.alias)));
   }
 
   std::string ClauseParameter(When when) const {
@@ -306,18 +252,16 @@ class MergeCommand {
     return ToJson(described);
   }
 
-  Outcome Commit(RowChanges& changes, const std::vector<ChangeClause>& clauses,
-                 size_t matched_clauses, int64_t inserted) {
-    const FileEdits edits = changes.Stage();
-    std::map<std::string, int64_t> rows;
+  Operation Describe() const {
+    std::map<std::string, int64_t> rows = {{"Inserted", std::ranges::count(is_inserted_, true)}};
     for (const char* group : {"", "Matched", "NotMatchedBySource"}) {
       for (const char* action : {"Updated", "Deleted"}) rows[Format("{}{}", group, action)] = 0;
     }
-    for (size_t i = 0; i < clauses.size(); ++i) {
-      const std::string action = clauses[i].deletes ? "Deleted" : "Updated";
-      rows[action] += changes.RowsTaking(i);
-      rows[(i < matched_clauses ? "Matched" : "NotMatchedBySource") + action] +=
-          changes.RowsTaking(i);
+    for (size_t i = 0; i < changing_.size(); ++i) {
+      const std::string action = changing_[i].deletes ? "Deleted" : "Updated";
+      rows[action] += changes_.RowsTaking(i);
+      rows[(i < matched_.size() ? "Matched" : "NotMatchedBySource") + action] +=
+          changes_.RowsTaking(i);
     }
     Operation operation{
         "MERGE",
@@ -325,14 +269,13 @@ class MergeCommand {
          {"matchedPredicates", ClauseParameter(When::kMatched)},
          {"notMatchedPredicates", ClauseParameter(When::kNotMatched)},
          {"notMatchedBySourcePredicates", ClauseParameter(When::kNotMatchedBySource)},
-         {"assignedColumns", ToJson(changes.AssignedNames())}},
-        ToMetrics({{"numSourceRows", source_rows_},
-                   {"numOutputRows", inserted + rows["Updated"] + edits.copied_rows},
-                   {"numTargetRowsInserted", inserted}})};
+         {"assignedColumns", ToJson(changes_.AssignedNames())}},
+        ToMetrics({{"numSourceRows", source_.rows()},
+                   {"numOutputRows", TotalRows(NewFiles(transaction_))}})};
     for (const auto& [name, count] : rows) {
       operation.metrics["numTargetRows" + name] = std::to_string(count);
     }
-    const StringMap files = EditMetrics(edits);
+    const StringMap files = EditMetrics(transaction_, rows["Inserted"] + rows["Updated"]);
     for (const auto& [name, plain] :
          StringMap{{"RowsCopied", "CopiedRows"},
                    {"FilesAdded", "AddedFiles"},
@@ -345,29 +288,24 @@ class MergeCommand {
                    {"DeletionVectorsUpdated", "DeletionVectorsUpdated"}}) {
       operation.metrics["numTarget" + name] = files.at("num" + plain);
     }
-    const int64_t affected = inserted + rows["Updated"] + rows["Deleted"];
-    Outcome outcome = context_.CommitIf(affected > 0, transaction_, std::move(operation));
-    outcome.rows = Counts({{"num_affected_rows", affected},
-                           {"num_updated_rows", rows["Updated"]},
-                           {"num_deleted_rows", rows["Deleted"]},
-                           {"num_inserted_rows", inserted}});
-    return outcome;
+    return operation;
   }
 
   Context& context_;
   Engine& engine_;
   const Merge& statement_;
+  const std::string& condition_;
+  const bool evolves_;
   const OpenTable table_;
   Transaction transaction_;
-  const std::string alias_;
-  const std::string source_alias_;
-  const bool evolves_;
-  std::vector<MergeClause> clauses_;
-
-  QueryShape source_shape_;
-  std::string source_table_;
-  std::string source_;  ///< That table with its alias, for a FROM clause.
-  int64_t source_rows_ = 0;
+  const ScopeTable target_;  ///< Before any evolution.
+  const MergeSource source_;
+  const std::vector<MergeClause> clauses_;
+  const std::vector<ChangeClause> matched_;
+  const std::vector<ChangeClause> changing_;  ///< Those, then the BY SOURCE ones.
+  std::optional<Predicate> prune_;
+  RowChanges changes_;
+  std::vector<bool> is_inserted_ = std::vector<bool>(source_.rows());  ///< By key.
 };
 
 }  // namespace

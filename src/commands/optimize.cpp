@@ -4,11 +4,12 @@
 
 #include "base/format.h"
 #include "commands/commands.h"
-#include "commands/row_changes.h"
 #include "commands/rows.h"
+#include "commands/whole_files.h"
 #include "commands/write_rows.h"
 #include "data/compaction.h"
 #include "data/data_writer.h"
+#include "data/lineage.h"
 #include "data/parquet_footer.h"
 #include "data/partitioner.h"
 #include "data/statistics.h"
@@ -118,14 +119,16 @@ class Rewrite {
   }
 
  private:
+  /// New rows are of no concern, so it counts as no read.
+  TableScan Scan() const { return context_.ScanVersion(open_.name, open_.log, open_.snapshot); }
+
   Files Candidates(const Optimize& statement) const {
     if (!statement.condition) return open_.snapshot->files().GetAll();
     const std::string& condition = statement.condition->engine;
-    if (auto files = FilesInPartitions(context_, open_, statement.table.name, condition)) {
+    if (auto files =
+            FilesInPartitions(context_.engine(), Scan(), statement.table.name, condition)) {
       return std::move(*files);
     }
-    // This throws if the condition is wrong in itself.
-    context_.engine().Prune(context_.Scan(open_), statement.table.name, condition);
     throw Error(ErrorKind::kInvalidInput, "the condition may use only partition columns",
                 table_.metadata.partition_columns.empty()
                     ? "The table has none: leave WHERE out"
@@ -133,8 +136,8 @@ class Rewrite {
   }
 
   void Replace(const Files& old_files, const Files& new_files) {
-    removed_.insert(removed_.end(), old_files.begin(), old_files.end());
-    added_.insert(added_.end(), new_files.begin(), new_files.end());
+    transaction_.Remove(old_files, /*data_change=*/false);
+    transaction_.Add(new_files, /*data_change=*/false);
   }
 
   void Compact(const std::vector<Files>& bins) {
@@ -188,22 +191,29 @@ class Rewrite {
 
   Files Sort(const Files& files, const std::vector<ColumnPath>& columns) {
     Engine& engine = context_.engine();
-    TableScan scan = context_.ScanVersion(open_.name, open_.log, open_.snapshot);
+    TableScan scan = Scan();
     scan.files = FileList(files);
     const std::string relation = engine.Bind(std::move(scan));
     Schema shape = table_.schema();
     std::string selected = "*";
     if (table_.properties.row_tracking) {
       selected += Format(", {}, {}", kRowIdExpression, kRowCommitVersionExpression);
-      shape.insert(shape.end(), {LongColumn("__silt_id"), LongColumn("__silt_version")});
+      shape.insert(shape.end(), {LongColumn("__silt$id"), LongColumn("__silt$version")});
     }
+    std::vector<std::string> paths;
+    paths.reserve(files.size());
+    for (const AddFile& file : files) paths.push_back(file.path);
+    const WriteContext target = transaction_.write_context();
+    selected += Format(", {} + {} * {} + {}", target.lineage->AddSources(paths), kFileColumn,
+                       int64_t{1} << kPositionBits, kRowColumn);
+    shape.push_back(LongColumn(std::string(kOriginColumn)));
     std::vector<std::string> keys;
     keys.reserve(columns.size());
     for (const ColumnPath& column : columns) keys.push_back(QuotePath(column));
 
     const int64_t file_count =
         std::max<int64_t>(1, (TotalBytes(files) + (target_bytes_ / 2)) / target_bytes_);
-    DataWriter writer(transaction_.write_context(),
+    DataWriter writer(target,
                       {.rows = WriterOptions::Rows::kTracked,
                        .target_file_bytes = 2 * target_bytes_,
                        .max_file_rows = (CountRows(context_, open_, files) / file_count) + 1,
@@ -244,30 +254,58 @@ class Rewrite {
     Replace(chosen, sorted);
   }
 
-  Outcome Commit(Operation operation) {
+  int64_t RemovedBytes() const {
+    int64_t size_bytes = 0;
+    for (const RemoveFile& file : transaction_.staged().removes) size_bytes += file.size_bytes;
+    return size_bytes;
+  }
+
+  StringMap Metrics() const {
+    const Actions& staged = transaction_.staged();
     const int64_t vectors = std::ranges::count_if(
-        removed_, [](const AddFile& file) { return file.deletion_vector.has_value(); });
-    operation.metrics = ToMetrics({{"numAddedFiles", std::ssize(added_)},
-                                   {"numRemovedFiles", std::ssize(removed_)},
-                                   {"numAddedBytes", TotalBytes(added_)},
-                                   {"numRemovedBytes", TotalBytes(removed_)},
+        staged.removes, [](const RemoveFile& file) { return file.deletion_vector.has_value(); });
+    StringMap metrics = ToMetrics({{"numAddedFiles", std::ssize(staged.adds)},
+                                   {"numRemovedFiles", std::ssize(staged.removes)},
+                                   {"numAddedBytes", TotalBytes(staged.adds)},
+                                   {"numRemovedBytes", RemovedBytes()},
                                    {"numDeletionVectorsRemoved", vectors}});
     std::vector<int64_t> sizes;
-    for (const AddFile& file : added_) sizes.push_back(file.size_bytes);
+    sizes.reserve(staged.adds.size());
+    for (const AddFile& file : staged.adds) sizes.push_back(file.size_bytes);
     std::ranges::sort(sizes);
     size_t quarter = 0;
     for (const char* name : {"min", "p25", "p50", "p75", "max"}) {
       if (sizes.empty()) break;
-      operation.metrics[Format("{}FileSize", name)] =
+      metrics[Format("{}FileSize", name)] =
           std::to_string(sizes[quarter++ * (sizes.size() - 1) / 4]);
     }
-    transaction_.Remove(removed_, false);
-    transaction_.Add(added_, false);
-    Outcome outcome = context_.CommitIf(!removed_.empty(), transaction_, std::move(operation));
-    outcome.rows = Counts({{"num_removed_files", std::ssize(removed_)},
-                           {"num_added_files", std::ssize(added_)},
-                           {"removed_bytes", TotalBytes(removed_)},
-                           {"added_bytes", TotalBytes(added_)}});
+    return metrics;
+  }
+
+  Outcome Commit(Operation operation) {
+    const Actions& staged = transaction_.staged();
+    const int64_t planned_files = std::ssize(staged.removes);
+    const int64_t planned_bytes = RemovedBytes();
+    const auto describe = [&] {
+      operation.metrics = Metrics();
+      return operation;
+    };
+    const auto start_afresh_once = [&](const RowDelta&) {
+      if (context_.attempt() > 0 || RemovedBytes() >= planned_bytes / 2) return;
+      throw CommitConflict(ConflictKind::kConcurrentDeleteDelete,
+                           {.cause = "concurrent commits changed the files that were rewritten",
+                            .remedy = "Nothing was committed; run the statement again"});
+    };
+    Outcome outcome = context_.CommitRowwise(transaction_, describe, start_afresh_once);
+    if (const int64_t left = planned_files - std::ssize(staged.removes); left > 0) {
+      outcome.messages.push_back(Format(
+          "Warning: other writers replaced {} meanwhile, whose rows were left where they are.",
+          Count(left, "file")));
+    }
+    outcome.rows = Counts({{"num_removed_files", std::ssize(staged.removes)},
+                           {"num_added_files", std::ssize(staged.adds)},
+                           {"removed_bytes", RemovedBytes()},
+                           {"added_bytes", TotalBytes(staged.adds)}});
     return outcome;
   }
 
@@ -276,8 +314,6 @@ class Rewrite {
   const TableDefinition& table_;
   Transaction transaction_;
   const int64_t target_bytes_;
-  Files removed_;
-  Files added_;
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "commands/row_changes.h"
 
 #include <arrow/array/array_primitive.h>
-#include <arrow/array/builder_base.h>
+#include <arrow/array/builder_primitive.h>
 #include <arrow/type.h>
 
 #include <set>
@@ -9,9 +9,9 @@
 #include "base/arrow_status.h"
 #include "base/format.h"
 #include "commands/rows.h"
-#include "commands/write_rows.h"
 #include "engine/quote.h"
 #include "protocol/arrow_schema.h"
+#include "txn/rebase.h"
 
 namespace silt {
 namespace {
@@ -21,31 +21,47 @@ bool StartsWith(const ColumnPath& path, const ColumnPath& prefix) {
          std::equal(prefix.begin(), prefix.end(), path.begin(), EqualsIgnoreCase);
 }
 
-std::string Sorted(const std::string& query) {
-  return Format("SELECT * FROM ({}) ORDER BY {}, {}", query, kFileColumn, kRowColumn);
+/// A condition on kFileColumn and kRowColumn that selects the rows that are gone from `files`.
+std::string IsGone(Engine& engine, const RowDelta& delta,
+                   const std::map<std::string, FileIndex>& files) {
+  std::vector<std::string> whole;
+  arrow::Int64Builder rows;
+  for (const RowDelta::Gone& gone : delta.gone) {
+    const auto file = files.find(gone.file.path);
+    if (file == files.end()) continue;
+    if (!gone.rows) whole.push_back(std::to_string(file->second));
+    for (const uint64_t row : gone.rows.value_or(RowSet())) {
+      Check(rows.Append((int64_t{file->second} << kPositionBits) + static_cast<int64_t>(row)));
+    }
+  }
+  std::vector<std::string> parts;
+  if (!whole.empty()) parts.push_back(Format("{} IN ({})", kFileColumn, Join(whole, ", ")));
+  if (const int64_t count = rows.length(); count > 0) {
+    const Batch listed = arrow::RecordBatch::Make(ToArrowSchema({LongColumn("row")}), count,
+                                                  {Unwrap(rows.Finish())});
+    parts.push_back(Format("{} * {} + {} IN (FROM {})", kFileColumn, int64_t{1} << kPositionBits,
+                           kRowColumn, engine.Bind(ToScan(listed))));
+  }
+  return parts.empty() ? "false" : Join(parts, " OR ");
 }
 
-/// One row for each of `files`: its index, and its values of the partition columns.
-Batch PartitionRows(const TableScan& scan, const std::vector<FileIndex>& files) {
-  Schema schema = {LongColumn(std::string(kFileColumn))};
-  for (const Field& column : scan.table->schema()) {
-    if (scan.table->IsPartitionColumn(column) && !column.type.padded) schema.push_back(column);
-  }
-  arrow::ArrayVector columns;
-  for (const Field& column : schema) {
-    const std::string name = scan.table->PhysicalName(column);
-    const auto builder = Unwrap(arrow::MakeBuilder(ToArrowType(column.type)));
-    for (const FileIndex file : files) {
-      const Literal value =
-          columns.empty()
-              ? Literal(int64_t{file})
-              : ParsePartitionValue(scan.files.partition_value(file, name), column.type);
-      Check(builder->AppendScalar(*ToArrowScalar(value, column.type)));
+/// Stops a join at the first row that it gives twice. To finish it could take quadratic time.
+struct RepeatFinder {
+  void See(std::span<const int64_t> files, std::span<const int64_t> rows) {
+    for (size_t i = 0; i < rows.size(); ++i) {
+      std::vector<bool>& file = seen[files[i]];
+      if (std::ssize(file) <= rows[i]) file.resize((rows[i] * 2) + 1);
+      if (file[rows[i]]) {
+        repeated = Format("{} = {} AND {} = {}", kFileColumn, files[i], kRowColumn, rows[i]);
+        throw Error(ErrorKind::kInvalidInput, "a row was found twice");
+      }
+      file[rows[i]] = true;
     }
-    columns.push_back(Unwrap(builder->Finish()));
   }
-  return arrow::RecordBatch::Make(ToArrowSchema(schema), std::ssize(files), columns);
-}
+
+  std::vector<std::vector<bool>> seen;  ///< By file and position.
+  std::optional<std::string> repeated;
+};
 
 }  // namespace
 
@@ -61,21 +77,66 @@ RowChanges::RowChanges(Context& context, Transaction& transaction, TableScan sca
                        std::string alias, const std::vector<ChangeClause>& clauses)
     : context_(context),
       transaction_(transaction),
-      files_(scan.files),
+      scan_(std::move(scan)),
       alias_(std::move(alias)),
-      rules_(context.engine(), transaction.table()),
-      assigned_(AssignedColumns(clauses)),
-      written_(rules_.WithDependents(assigned_)),
-      editor_(transaction.write_context(), written_) {
-  // The statement may have added columns, which the old files then read as NULL.
-  scan.table = std::make_shared<TableDefinition>(transaction.table());
-  target_ = Format("{} AS {}", context.engine().Bind(std::move(scan)), QuoteName(alias_));
+      clauses_(clauses),
+      assigned_(AssignedColumns()),
+      clause_rows_(clauses.size()) {
+  StartRound(scan_.files);
 }
 
-std::vector<size_t> RowChanges::AssignedColumns(const std::vector<ChangeClause>& clauses) const {
+void RowChanges::StartRound(FileList files) {
+  scan_.files = files;
+  rounds_.push_back({std::move(files), context_.engine().Bind(scan_)});
+  rules_.emplace(context_.engine(), transaction_.table());
+  written_ = rules_->WithDependents(assigned_);
+  editor_.emplace(transaction_.write_context(), written_,
+                  /*follows_edits=*/!transaction_.staged().change_files.empty());
+  clause_deletes_.clear();
+}
+
+std::string RowChanges::target() const {
+  return Format("{} AS {}", rounds_.back().relation, QuoteName(alias_));
+}
+
+std::string RowChanges::GoneRows(const RowDelta& delta) const {
+  std::vector<AddFile> files;
+  std::map<std::string, FileIndex> indexes;
+  for (const RowDelta::Gone& gone : delta.gone) {
+    indexes[gone.file.path] = files.size();
+    files.push_back(gone.file);
+  }
+  TableScan scan = scan_;
+  scan.files = FileList(files);
+  Engine& engine = context_.engine();
+  return Format("(FROM {} WHERE {}) AS {}", engine.Bind(std::move(scan)),
+                IsGone(engine, delta, indexes), QuoteName(alias_));
+}
+
+bool RowChanges::Follow(const RowDelta& delta) {
+  Engine& engine = context_.engine();
+  for (Round& round : rounds_) {
+    const auto concerns_round = [&](const RowDelta::Gone& gone) {
+      return gone.was_changed && round.touched.contains(gone.file.path);
+    };
+    if (std::ranges::none_of(delta.gone, concerns_round)) continue;
+    for (const std::vector<Literal>& row : engine.Fetch(Format(
+             "SELECT __silt$clause, count(*) FROM {} WHERE __silt$clause >= 0 AND ({}) GROUP BY 1",
+             round.found, IsGone(engine, delta, round.touched)))) {
+      clause_rows_.at(std::get<int64_t>(row[0])) -= std::get<int64_t>(row[1]);
+    }
+    for (const RowDelta::Gone& gone : delta.gone) {
+      if (!gone.rows) round.touched.erase(gone.file.path);
+    }
+  }
+  StartRound(FileList(delta.added));
+  return !delta.added.empty();
+}
+
+std::vector<size_t> RowChanges::AssignedColumns() const {
   const Schema& schema = transaction_.table().schema();
   std::set<size_t> columns;
-  for (const ChangeClause& clause : clauses) {
+  for (const ChangeClause& clause : clauses_) {
     std::vector<ColumnPath> paths;
     for (const Assignment& assignment : clause.assignments) {
       const ColumnPath path = Unqualified(schema, alias_, assignment.column);
@@ -117,7 +178,7 @@ std::string RowChanges::NewValue(const Field& field, const ColumnPath& path,
     named.name = Join(path, ".");
     if (assignment->value) return context_.engine().Assign(assignment->value->engine, named);
     return context_.engine().Assign(
-        path.size() == 1 ? rules_.DefaultFor(FindField(schema, path[0]).value()) : "NULL", named);
+        path.size() == 1 ? rules_->DefaultFor(FindField(schema, path[0]).value()) : "NULL", named);
   }
   std::vector<std::string> fields;
   for (const Field& child : field.type.children) {
@@ -138,7 +199,7 @@ std::string RowChanges::ClauseResult(const ChangeClause& clause) {
   for (Assignment& assignment : assignments) {
     assignment.column = Unqualified(schema, alias_, assignment.column);
   }
-  std::vector<std::string> fields = {Format("__silt_clause := {}", clause_deletes_.size())};
+  std::vector<std::string> fields = {Format("__silt$clause := {}", clause_deletes_.size())};
   clause_deletes_.push_back(clause.deletes);
   for (const size_t position : assigned_) {
     const Field& column = schema[position];
@@ -147,7 +208,7 @@ std::string RowChanges::ClauseResult(const ChangeClause& clause) {
                      (clause.deletes ? context_.engine().Assign("NULL", column)
                                      : NewValue(column, {column.name},
                                                 QuoteName(alias_) + "." + name, assignments)));
-    if (!rules_.IsGenerated(position)) continue;
+    if (!rules_->IsGenerated(position)) continue;
     const bool given = std::ranges::any_of(assignments, [&](const Assignment& assignment) {
       return assignment.value && StartsWith(assignment.column, {column.name});
     });
@@ -156,7 +217,20 @@ std::string RowChanges::ClauseResult(const ChangeClause& clause) {
   return Format("struct_pack({})", Join(fields, ", "));
 }
 
+void RowChanges::CheckWholeStructs(const ChangeSource& source) const {
+  const Schema& schema = transaction_.table().schema();
+  for (const ChangeClause& clause : source.clauses) {
+    for (const Assignment& assignment : clause.assignments) {
+      const ColumnPath path = Unqualified(schema, alias_, assignment.column);
+      if (!assignment.value) continue;
+      CheckNoFieldIsMissing(context_.engine(), assignment.value->engine, source.from,
+                            {Join(path, "."), RequireField(schema, path).type});
+    }
+  }
+}
+
 void RowChanges::Find(const ChangeSource& source) {
+  if (!source.allows_missing_fields && rounds_.size() == 1) CheckWholeStructs(source);
   const Schema& schema = transaction_.table().schema();
   std::string cases;
   std::vector<std::string> updating = {"-1"};
@@ -168,37 +242,48 @@ void RowChanges::Find(const ChangeSource& source) {
     cases = Format("WHEN false THEN {} ", ClauseResult({.deletes = true}));
     clause_deletes_.pop_back();
   }
+  const auto repeats = std::make_shared<RepeatFinder>();
+  std::string row = Format("{}.{}", QuoteName(alias_), kRowColumn);
+  if (source.on_repeat) {
+    repeats->seen.resize(rounds_.back().files.size());
+    row = context_.engine().Watch(alias_, std::bind_front(&RepeatFinder::See, repeats));
+  }
   std::string columns =
-      Format("{0}.{1}, {0}.{2}, CAST({3} AS BIGINT) AS __silt_key", QuoteName(alias_), kFileColumn,
-             kRowColumn, source.key.value_or("NULL"));
+      Format("{}.{}, {} AS {}, CAST({} AS BIGINT) AS __silt$key", QuoteName(alias_), kFileColumn,
+             row, kRowColumn, source.key.value_or("NULL"));
   std::string kept =
-      Format("{}, {}, __silt_key, __silt_clause, __silt_checked", kFileColumn, kRowColumn);
+      Format("{}, {}, __silt$key, __silt$clause, __silt$checked", kFileColumn, kRowColumn);
   for (size_t i = 0; i < schema.size(); ++i) {
     const std::string name = QuoteName(schema[i].name);
     if (!std::ranges::binary_search(assigned_, i)) columns += ", " + QuoteName(alias_) + "." + name;
     if (std::ranges::binary_search(written_, i)) kept += ", " + name;
   }
   const std::string updated = Format(
-      "SELECT * EXCLUDE (__silt_change), __silt_change.* FROM "
-      "(SELECT {}, CASE {}END AS __silt_change FROM {})",
+      "SELECT * EXCLUDE (__silt$change), __silt$change.* FROM "
+      "(SELECT {}, CASE {}END AS __silt$change FROM {})",
       columns, cases, source.from);
   std::string query =
       Format("SELECT {} FROM ({})", kept,
-             rules_.UpdateQuery(updated, assigned_,
-                                Format("__silt_clause IN ({})", Join(updating, ", "))));
-  if (!found_.empty()) query += " UNION ALL SELECT * FROM " + found_;
-  // Tally sorts them if need be. A join and a sort in one query would each want all the memory.
-  found_ = context_.engine().Materialize(query);
+             rules_->UpdateQuery(updated, assigned_,
+                                 Format("__silt$clause IN ({})", Join(updating, ", "))));
+  std::string& found = rounds_.back().found;
+  if (!found.empty()) query += " UNION ALL SELECT * FROM " + found;
+  try {
+    // Apply sorts them if need be. A join and a sort in one query would each want all the memory.
+    found = context_.engine().Materialize(query);
+  } catch (const Error&) {
+    if (repeats->repeated) source.on_repeat(*repeats->repeated);
+    throw;
+  }
 }
 
 std::optional<std::map<FileIndex, RowChanges::FileRows>> RowChanges::Tally(
-    const std::function<void(const std::string&)>& on_repeat) {
-  Engine& engine = context_.engine();
-  const BatchReader rows =
-      engine.Stream(Format("SELECT {}, {}, __silt_clause FROM {}", kFileColumn, kRowColumn, found_),
-                    {LongColumn("file"), LongColumn("row"), LongColumn("clause")});
+    std::vector<int64_t>& clause_rows) const {
+  const BatchReader rows = context_.engine().Stream(
+      Format("SELECT {}, {}, __silt$clause FROM {}", kFileColumn, kRowColumn, found()),
+      {LongColumn("file"), LongColumn("row"), LongColumn("clause")});
   std::map<FileIndex, FileRows> files;
-  clause_rows_.assign(clause_deletes_.size(), 0);
+  clause_rows = clause_rows_;
   std::pair<int64_t, int64_t> last = {-1, -1};
   while (const Batch batch = NextBatch(*rows)) {
     const arrow::Int64Array file(batch->column_data(0));
@@ -206,19 +291,10 @@ std::optional<std::map<FileIndex, RowChanges::FileRows>> RowChanges::Tally(
     const arrow::Int64Array clause(batch->column_data(2));
     for (int64_t i = 0; i < batch->num_rows(); ++i) {
       const std::pair here = {file.Value(i), row.Value(i)};
-      if (here < last) {
-        found_ = engine.Materialize(Sorted("FROM " + found_));
-        return std::nullopt;
-      }
-      if (here == last) {
-        on_repeat(Format("{} = {} AND {} = {}", kFileColumn, here.first, kRowColumn, here.second));
-        found_ = engine.Materialize(Sorted(
-            Format("SELECT DISTINCT ON ({}, {}) * FROM {}", kFileColumn, kRowColumn, found_)));
-        return std::nullopt;
-      }
+      if (here < last) return std::nullopt;
       last = here;
       if (clause.IsNull(i)) continue;
-      ++clause_rows_[clause.Value(i)];
+      ++clause_rows[clause.Value(i)];
       FileRows& counts = files.try_emplace(files.end(), static_cast<FileIndex>(here.first))->second;
       ++(clause_deletes_[clause.Value(i)] ? counts.deleted : counts.updated);
     }
@@ -226,17 +302,25 @@ std::optional<std::map<FileIndex, RowChanges::FileRows>> RowChanges::Tally(
   return files;
 }
 
-void RowChanges::Apply(const std::function<void(const std::string&)>& on_repeat) {
-  std::optional<std::map<FileIndex, FileRows>> tally;
-  while (!tally) tally = Tally(on_repeat);
-  const std::vector<std::pair<FileIndex, FileRows>> files(tally->begin(), tally->end());
+void RowChanges::Apply() {
+  Round& round = rounds_.back();
+  std::vector<int64_t> clause_rows;
+  std::optional<std::map<FileIndex, FileRows>> tally = Tally(clause_rows);
+  if (!tally) {
+    round.found = context_.engine().Materialize(
+        Format("FROM {} ORDER BY {}, {}", round.found, kFileColumn, kRowColumn));
+    tally = Tally(clause_rows);
+  }
+  clause_rows_ = std::move(clause_rows);
+  const std::vector<std::pair<FileIndex, FileRows>> files(tally.value().begin(), tally->end());
+  for (const auto& [index, counts] : files) round.touched.emplace(round.files.path(index), index);
 
   std::vector<std::string> deleting = {"-1"};
   for (size_t i = 0; i < clause_deletes_.size(); ++i) {
     if (clause_deletes_[i]) deleting.push_back(std::to_string(i));
   }
   Schema shape = {LongColumn("row"), BoolColumn("deleted")};
-  std::string columns = Format("{}, __silt_clause IN ({})", kRowColumn, Join(deleting, ", "));
+  std::string columns = Format("{}, __silt$clause IN ({})", kRowColumn, Join(deleting, ", "));
   for (const size_t position : written_) {
     shape.push_back(transaction_.table().schema()[position]);
     columns += ", " + QuoteName(shape.back().name);
@@ -244,80 +328,32 @@ void RowChanges::Apply(const std::function<void(const std::string&)>& on_repeat)
   ParallelFor(files.size(), context_.resources().threads, [&](size_t i) {
     const auto& [index, counts] = files[i];
     const BatchReader changes = context_.engine().Stream(
-        Format("SELECT {} FROM {} WHERE {} = {} AND __silt_clause IS NOT NULL", columns, found_,
-               kFileColumn, index),
+        Format("SELECT {} FROM {} WHERE {} = {} AND __silt$clause IS NOT NULL", columns,
+               round.found, kFileColumn, index),
         shape);
-    editor_.Edit(files_.Get(index), *changes, counts.updated, counts.deleted);
+    editor_->Edit(round.files.Get(index), *changes, counts.updated, counts.deleted);
   });
 }
 
-int64_t RowChanges::Insert(const NewRows& rows) {
-  return rules_.Insert(rows, [&](const Batch& batch) { editor_.Insert(batch); });
+int64_t RowChanges::Insert(const NewRows& rows, const std::function<void(const Batch&)>& on_batch) {
+  return rules_->Insert(rows, [&](const Batch& batch) {
+    editor_->Insert(batch);
+    if (on_batch) on_batch(batch);
+  });
 }
 
-FileEdits RowChanges::Stage() {
-  FileEdits edits = editor_.Finish();
-  rules_.StageIdentities(transaction_);
+void RowChanges::Stage() {
+  FileEdits edits = editor_->Finish();
+  rules_->StageIdentities(transaction_);
   transaction_.Remove(edits.removed);
-  transaction_.Add(edits.added);
-  transaction_.AddChangeFiles(edits.change_files);
-  return edits;
+  transaction_.Add(std::move(edits.added));
+  transaction_.AddChangeFiles(std::move(edits.change_files));
 }
 
-std::optional<std::vector<AddFile>> FilesInPartitions(Context& context, const OpenTable& table,
-                                                      const std::string& alias,
-                                                      const std::string& condition) {
-  Engine& engine = context.engine();
-  const TableScan scan = context.Scan(table);
-  const auto query_over = [&](const std::vector<FileIndex>& files) {
-    return Format("SELECT {} FROM {} AS {} WHERE {}", kFileColumn,
-                  engine.Bind(ToScan(PartitionRows(scan, files))), QuoteName(alias), condition);
-  };
-  const std::optional<QueryShape> shape = engine.TryDescribe(query_over({}));
-  if (!shape || shape->is_volatile) return std::nullopt;
-
-  const PrunedFiles candidates = engine.Prune(scan, alias, condition);
-  scan.on_read(candidates.predicate);
-  std::vector<AddFile> files;
-  for (const std::vector<Literal>& row : engine.Fetch(query_over(candidates.files))) {
-    files.push_back(scan.files.Get(static_cast<FileIndex>(std::get<int64_t>(row[0]))));
-  }
-  return files;
-}
-
-int64_t CountRows(Context& context, const OpenTable& table, const std::vector<AddFile>& files) {
-  std::vector<AddFile> uncounted;
-  std::ranges::copy_if(files, std::back_inserter(uncounted),
-                       [](const AddFile& file) { return !file.LiveRows(); });
-  if (uncounted.empty()) return TotalRows(files);
-  TableScan scan = context.ScanVersion(table.name, table.log, table.snapshot);
-  scan.files = FileList(uncounted);
-  Engine& engine = context.engine();
-  return TotalRows(files) +
-         std::get<int64_t>(engine.Fetch("SELECT count(*) FROM " + engine.Bind(scan))[0][0]);
-}
-
-std::vector<AddFile> NewFiles(const FileEdits& edits) {
-  std::vector<AddFile> files;
-  std::ranges::copy_if(edits.added, std::back_inserter(files),
-                       [](const AddFile& file) { return !file.deletion_vector; });
-  return files;
-}
-
-StringMap EditMetrics(const FileEdits& edits) {
-  // A file that only got a new deletion vector is neither added nor removed.
-  const std::vector<AddFile> added = NewFiles(edits);
-  const int64_t kept_files = std::ssize(edits.added) - std::ssize(added);
-  const int64_t kept_bytes = TotalBytes(edits.added) - TotalBytes(added);
-  return ToMetrics({{"numAddedFiles", std::ssize(added)},
-                    {"numAddedBytes", TotalBytes(added)},
-                    {"numRemovedFiles", std::ssize(edits.removed) - kept_files},
-                    {"numRemovedBytes", TotalBytes(edits.removed) - kept_bytes},
-                    {"numCopiedRows", edits.copied_rows},
-                    {"numAddedChangeFiles", std::ssize(edits.change_files)},
-                    {"numDeletionVectorsAdded", edits.deletion_vectors_added},
-                    {"numDeletionVectorsRemoved", edits.deletion_vectors_removed},
-                    {"numDeletionVectorsUpdated", edits.deletion_vectors_updated}});
+void RowChanges::Run(const std::optional<std::string>& condition) {
+  Find({target() + (condition ? " WHERE " + *condition : ""), clauses_});
+  Apply();
+  Stage();
 }
 
 }  // namespace silt

@@ -24,10 +24,15 @@ struct ChangeSource {
   std::vector<ChangeClause> clauses;
   /// For a join, an expression that identifies the other row.
   std::optional<std::string> key;
+  /// For a join: is called, to throw, with a condition that selects a target row that it repeats.
+  std::function<void(const std::string&)> on_repeat;
+  /// A struct's field that a value leaves out becomes NULL, rather than an error.
+  bool allows_missing_fields = false;
 };
 
 /// The mechanism that UPDATE, DELETE and MERGE share. First Find the touched rows and their new
 /// values, reading only the columns needed; then Apply them file by file; then Stage the result.
+/// After a rebase, Follow starts those steps again for the rows that are new.
 class RowChanges {
  public:
   /// `scan` is of the transaction's base. `clauses` are all that Find will be given.
@@ -35,22 +40,28 @@ class RowChanges {
              const std::vector<ChangeClause>& clauses);
 
   /// The target and its alias, for a FROM clause.
-  const std::string& target() const { return target_; }
+  std::string target() const;
+  /// The same with just the rows that are gone.
+  std::string GoneRows(const RowDelta& delta) const;
 
   /// Call once for each source. Clauses are numbered in the order in which they arrive here.
   void Find(const ChangeSource& source);
-  /// After a Find: the name of a table of its rows, with kFileColumn, kRowColumn and __silt_key.
-  const std::string& found() const { return found_; }
+  /// After a Find: the name of a table of its rows, with kFileColumn, kRowColumn and __silt$key.
+  const std::string& found() const { return rounds_.back().found; }
 
-  /// Writes the changes. For the first row found twice it calls `on_repeat` with a condition that
-  /// selects it from found(); if that returns, each row counts once.
-  void Apply(const std::function<void(const std::string&)>& on_repeat = {});
-  /// Adds new rows, after Apply. Returns how many.
-  int64_t Insert(const NewRows& rows);
-  /// Puts the actions in the transaction, and returns them. They are empty if nothing changed.
-  FileEdits Stage();
+  void Apply();
+  /// Adds new rows, after Apply. `on_batch` is shown them, from any thread. Returns how many.
+  int64_t Insert(const NewRows& rows, const std::function<void(const Batch&)>& on_batch = {});
+  /// Puts the actions in the transaction.
+  void Stage();
+  /// All the steps, for the rows that `condition` selects and the clauses given at first.
+  void Run(const std::optional<std::string>& condition);
 
-  RowRules& rules() { return rules_; }
+  /// Stops counting the rows that are gone, and makes the added ones the target. False if there
+  /// are none of those.
+  bool Follow(const RowDelta& delta);
+
+  RowRules& rules() { return *rules_; }
   std::vector<std::string> AssignedNames() const;
   /// After Apply.
   int64_t RowsTaking(size_t clause) const { return clause_rows_.at(clause); }
@@ -60,44 +71,40 @@ class RowChanges {
     int64_t updated = 0;
     int64_t deleted = 0;
   };
+  /// One pass over some of the table's files.
+  struct Round {
+    FileList files;
+    std::string relation;
+    std::string found;
+    /// Of the files that have touched rows, by path.
+    std::map<std::string, FileIndex> touched;
+  };
 
-  std::vector<size_t> AssignedColumns(const std::vector<ChangeClause>& clauses) const;
+  void StartRound(FileList files);
+  std::vector<size_t> AssignedColumns() const;
+  void CheckWholeStructs(const ChangeSource& source) const;
   std::string ClauseResult(const ChangeClause& clause);
   std::string NewValue(const Field& field, const ColumnPath& path, const std::string& old_value,
                        const std::vector<Assignment>& assignments);
-  /// Empty if found() is out of order or repeats a row, which is then put right.
-  std::optional<std::map<FileIndex, FileRows>> Tally(
-      const std::function<void(const std::string&)>& on_repeat);
+  /// Empty if found() is out of order.
+  std::optional<std::map<FileIndex, FileRows>> Tally(std::vector<int64_t>& clause_rows) const;
 
   Context& context_;
   Transaction& transaction_;
-  FileList files_;
+  TableScan scan_;
   std::string alias_;
-  std::string target_;
-  RowRules rules_;
+  std::vector<ChangeClause> clauses_;
   std::vector<size_t> assigned_;
   std::vector<size_t> written_;  ///< Those and the generated columns that depend on them.
-  RowEditor editor_;
-  std::string found_;
-  std::vector<bool> clause_deletes_;
   std::vector<int64_t> clause_rows_;
+  std::vector<Round> rounds_;
+  // Of the last round.
+  std::optional<RowRules> rules_;
+  std::optional<RowEditor> editor_;
+  std::vector<bool> clause_deletes_;
 };
 
 /// The target of an assignment without the table's alias, where it starts with that.
 ColumnPath Unqualified(const Schema& schema, const std::string& alias, ColumnPath written);
-
-/// The files of the table for whose rows `condition` is true, if it depends on partition columns
-/// alone; else empty. Counts as a read of them.
-std::optional<std::vector<AddFile>> FilesInPartitions(Context& context, const OpenTable& table,
-                                                      const std::string& alias,
-                                                      const std::string& condition);
-
-/// The live rows of `files`, read from the files where the log does not say.
-int64_t CountRows(Context& context, const OpenTable& table, const std::vector<AddFile>& files);
-
-/// The added files that hold rows written by the edit.
-std::vector<AddFile> NewFiles(const FileEdits& edits);
-/// Spark's counts of files, bytes and deletion vectors for an UPDATE or DELETE.
-StringMap EditMetrics(const FileEdits& edits);
 
 }  // namespace silt

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/format.h"
+#include "data/data_writer.h"
 #include "engine/quote.h"
 #include "sql/stored_expression.h"
 
@@ -31,6 +32,26 @@ std::string RowText(const Schema& schema, const std::vector<ColumnPath>& wanted)
                            kShownCharacters));
   }
   return parts.empty() ? "''" : Join(parts, " || ");
+}
+
+bool HasStruct(const DataType& type) {
+  return type.id == TypeId::kStruct || std::ranges::any_of(type.children, HasStruct, &Field::type);
+}
+
+void CheckHasAllFields(const DataType& given, const Field& field) {
+  const Schema& fields = field.type.children;
+  if (given.id != field.type.id) return;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    const std::optional<size_t> position = FindField(given.children, fields[i].name);
+    if (!position && given.children.size() < fields.size()) {
+      throw Error(
+          ErrorKind::kSchemaMismatch,
+          Format("the value for '{}' has no field '{}'", field.name, fields[i].name),
+          "Give every field, set the fields one by one, or use MERGE WITH SCHEMA EVOLUTION");
+    }
+    CheckHasAllFields(given.children[position.value_or(i)].type,
+                      {field.name + "." + fields[i].name, fields[i].type});
+  }
 }
 
 int64_t IdentityValue(__int128 value, const Field& column) {
@@ -75,11 +96,26 @@ NewRows MatchByName(const Schema& schema, const std::string& query, const QueryS
       throw Error(ErrorKind::kSchemaMismatch,
                   Format("the column '{}' is given twice", column.name));
     }
-    aliases.push_back(Format("__silt_{}", aliases.size()));
+    aliases.push_back(Format("__silt${}", aliases.size()));
     rows.values[*position] = aliases.back();
   }
-  rows.from = Format("({}) AS __silt_rows({})", query, Join(aliases, ", "));
+  rows.from = Format("({}) AS __silt$rows({})", query, Join(aliases, ", "));
   return rows;
+}
+
+void CheckNotReserved(const std::string& name) {
+  if (!ToLower(name).starts_with(kReservedPrefix)) return;
+  throw Error(
+      ErrorKind::kUnsupported,
+      Format("the name '{}' starts with '{}', which silt keeps for itself", name, kReservedPrefix),
+      "Rename the column");
+}
+
+void CheckNoFieldIsMissing(Engine& engine, const std::string& value, const std::string& from,
+                           const Field& field) {
+  if (!HasStruct(field.type)) return;
+  const QueryShape given = engine.Describe(Format("SELECT ({}) FROM {}", value, from));
+  CheckHasAllFields(given.columns[0].type.value_or(field.type), field);
 }
 
 RowRules::RowRules(Engine& engine, const TableDefinition& table)
@@ -93,6 +129,7 @@ RowRules::RowRules(Engine& engine, const TableDefinition& table)
   AddInvariants(schema_, {});
   for (size_t i = 0; i < schema_.size(); ++i) {
     const Field& column = schema_[i];
+    CheckNotReserved(column.name);
     if (table.IsPartitionColumn(column) && column.type.id == TypeId::kString &&
         !column.type.padded) {
       text_partitions_.insert(i);
@@ -198,14 +235,20 @@ std::string RowRules::InsertQuery(const NewRows& rows) {
         value && rows.assigned ? *value : engine_.Assign(value ? *value : DefaultFor(i), column));
     value_names.push_back(names.back());
   }
+  if (rows.origin) {
+    values.push_back(*rows.origin);
+    for (auto* list : {&value_names, &complete, &names}) list->emplace_back(kOriginColumn);
+  }
   // The names are given outside, where a value cannot mistake one for a column of its own source.
-  return Format("SELECT {}, {} FROM (SELECT {} FROM (SELECT {} FROM {}) AS __silt_given({}))",
+  return Format("SELECT {}, {} FROM (SELECT {} FROM (SELECT {} FROM {}) AS __silt$given({}))",
                 Join(names, ", "), CheckExpression(checks), Join(complete, ", "),
                 Join(values, ", "), rows.from, Join(value_names, ", "));
 }
 
 int64_t RowRules::Insert(const NewRows& rows, const std::function<void(const Batch&)>& sink) {
-  return engine_.Drain(InsertQuery(rows), schema_, sink);
+  Schema shape = schema_;
+  if (rows.origin) shape.push_back({std::string(kOriginColumn), {.id = TypeId::kLong}});
+  return engine_.Drain(InsertQuery(rows), shape, sink);
 }
 
 std::vector<size_t> RowRules::WithDependents(const std::vector<size_t>& assigned) const {
@@ -218,7 +261,7 @@ std::vector<size_t> RowRules::WithDependents(const std::vector<size_t>& assigned
   return {columns.begin(), columns.end()};
 }
 
-std::string RowRules::GivenFlag(size_t column) { return Format("__silt_given_{}", column); }
+std::string RowRules::GivenFlag(size_t column) { return Format("__silt$given_{}", column); }
 
 std::string RowRules::UpdateQuery(const std::string& query, const std::vector<size_t>& assigned,
                                   const std::string& is_updated) {
@@ -248,7 +291,7 @@ std::string RowRules::UpdateQuery(const std::string& query, const std::vector<si
     replaced.push_back(
         Format("CASE {}WHEN {} THEN {} END AS {}", given, is_updated, generated.expression, name));
   }
-  return Format("SELECT *, CASE WHEN {} THEN {} END AS __silt_checked FROM (SELECT *{} FROM ({}))",
+  return Format("SELECT *, CASE WHEN {} THEN {} END AS __silt$checked FROM (SELECT *{} FROM ({}))",
                 is_updated, CheckExpression(checks),
                 replaced.empty() ? "" : " REPLACE (" + Join(replaced, ", ") + ")", query);
 }

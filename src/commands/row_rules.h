@@ -19,6 +19,8 @@ struct NewRows {
   std::vector<std::optional<std::string>> values;
   /// The values have been through Engine::Assign already.
   bool assigned = false;
+  /// An expression for each row's Origin, which the sink then gets as kOriginColumn.
+  std::optional<std::string> origin;
 };
 
 /// An expression for a column, or a field within one.
@@ -27,6 +29,14 @@ std::string QuotePath(const ColumnPath& path);
 /// Lines the columns of `query` up with the table's by name, ignoring case. Throws
 /// kSchemaMismatch for one that the table lacks.
 NewRows MatchByName(const Schema& schema, const std::string& query, const QueryShape& shape);
+
+/// Throws if a column has a name that generated queries could take for their own.
+void CheckNotReserved(const std::string& name);
+
+/// Throws kSchemaMismatch if a struct within `value`, an expression over `from`, has fewer fields
+/// than its place in `field`.
+void CheckNoFieldIsMissing(Engine& engine, const std::string& value, const std::string& from,
+                           const Field& field);
 
 /// The rules that a table has for its rows, as SQL: casts on assignment, defaults, generated and
 /// identity columns, CHECK constraints and invariants. Every write passes through here. NOT NULL
@@ -42,8 +52,8 @@ class RowRules {
   /// Makes a further condition hold for all new rows. `description` starts the message.
   void Require(std::string description, std::string condition, std::string remedy);
 
-  /// A query for the table's columns in their types, and then one column that throws for a row
-  /// that breaks a rule.
+  /// A query for the table's columns in their types, any origin, and then one column that throws
+  /// for a row that breaks a rule.
   std::string InsertQuery(const NewRows& rows);
   /// Runs that query into `sink`, from all threads. Returns the number of rows.
   int64_t Insert(const NewRows& rows, const std::function<void(const Batch&)>& sink);
@@ -53,7 +63,7 @@ class RowRules {
   /// `assigned` and the generated columns that depend on them, ascending.
   std::vector<size_t> WithDependents(const std::vector<size_t>& assigned) const;
   /// Given a query with all the table's columns as updated, and any others: the same with the
-  /// dependents of `assigned` computed anew, and a column __silt_checked that throws for a row
+  /// dependents of `assigned` computed anew, and a column __silt$checked that throws for a row
   /// that breaks a rule. Both apply only to rows for which `is_updated` is true. For each generated
   /// column in `assigned`, `query` says in the column GivenFlag whether the row has a value for it.
   std::string UpdateQuery(const std::string& query, const std::vector<size_t>& assigned,

@@ -89,7 +89,7 @@ Outcome Session::State::Run(const Statement& statement, const StatementOptions& 
 Outcome Session::State::Run(const std::function<Outcome(Context&)>& command,
                             const StatementOptions& options) {
   for (int64_t attempt = 0;; ++attempt) {
-    const auto context = std::make_shared<Context>(shared_from_this(), options);
+    const auto context = std::make_shared<Context>(shared_from_this(), options, attempt);
     {
       const std::scoped_lock lock(mutex_);
       std::erase_if(running_, [](const auto& other) { return other.expired(); });

@@ -2,46 +2,69 @@
 #include "commands/commands.h"
 #include "commands/row_changes.h"
 #include "commands/rows.h"
+#include "commands/whole_files.h"
+#include "commands/write_rows.h"
+#include "txn/rebase.h"
 
 namespace silt {
 namespace {
 
-std::string Where(const std::optional<SqlText>& condition) {
-  return condition ? " WHERE " + condition->engine : "";
+Operation WithPredicate(std::string name, const std::optional<SqlText>& condition) {
+  return {std::move(name),
+          {{"predicate",
+            ToJson(condition ? std::vector{condition->written} : std::vector<std::string>())}}};
 }
 
-StringMap PredicateParameter(const std::optional<SqlText>& condition) {
-  return {{"predicate",
-           ToJson(condition ? std::vector{condition->written} : std::vector<std::string>())}};
-}
-
-Outcome Finish(Context& context, Transaction& transaction, Operation operation,
-               const FileEdits& edits, const std::string& metric, int64_t rows) {
-  operation.metrics = EditMetrics(edits);
-  operation.metrics[metric] = std::to_string(rows);
-  Outcome outcome = context.CommitIf(!edits.removed.empty(), transaction, std::move(operation));
+/// `count` gives the rows that are deleted or, if `updates`, updated.
+Outcome Commit(Context& context, Transaction& transaction, Operation operation, bool updates,
+               const std::function<int64_t()>& count,
+               const std::function<void(const RowDelta&)>& redo) {
+  int64_t rows = 0;
+  const auto describe = [&] {
+    rows = count();
+    operation.metrics = EditMetrics(transaction, updates ? rows : 0);
+    operation.metrics[updates ? "numUpdatedRows" : "numDeletedRows"] = std::to_string(rows);
+    return operation;
+  };
+  Outcome outcome = context.CommitRowwise(transaction, describe, redo);
   outcome.rows = Counts({{"num_affected_rows", rows}});
   return outcome;
 }
 
-/// Drops whole files without reading them; the change feed takes its rows from the removes.
-Outcome DeleteFiles(Context& context, const OpenTable& table, Transaction& transaction,
-                    Operation operation, std::vector<AddFile> files) {
-  const int64_t rows = CountRows(context, table, files);
-  transaction.Remove(files);
-  const int64_t vectors = std::ranges::count_if(
-      files, [](const AddFile& file) { return file.deletion_vector.has_value(); });
-  return Finish(context, transaction, std::move(operation),
-                {.removed = std::move(files), .deletion_vectors_removed = vectors},
-                "numDeletedRows", rows);
+Outcome ChangeRows(Context& context, const OpenTable& table, Transaction& transaction,
+                   const std::string& alias, const ChangeClause& clause,
+                   const std::optional<SqlText>& condition) {
+  RowChanges changes(context, transaction, context.ScanRowwise(table, transaction), alias,
+                     {clause});
+  const auto where = condition ? std::optional(condition->engine) : std::nullopt;
+  changes.Run(where);
+  Operation operation = WithPredicate(clause.deletes ? "DELETE" : "UPDATE", condition);
+  if (!clause.deletes) operation.parameters["assignedColumns"] = ToJson(changes.AssignedNames());
+  return Commit(
+      context, transaction, std::move(operation), !clause.deletes,
+      [&] { return changes.RowsTaking(0); },
+      [&](const RowDelta& delta) {
+        if (changes.Follow(delta)) changes.Run(where);
+      });
+}
+
+/// For files that `remove` drops without reading them; the change feed takes its rows from them.
+Outcome CommitRemoves(Context& context, const OpenTable& table, Transaction& transaction,
+                      Operation operation,
+                      const std::function<void(const std::vector<AddFile>&)>& remove) {
+  return Commit(
+      context, transaction, std::move(operation), /*updates=*/false,
+      [&] { return CountRemovedRows(context, table, transaction); },
+      [&](const RowDelta& delta) { remove(delta.added); });
 }
 
 Outcome DeleteAll(Context& context, const TableName& name, Operation operation) {
   const OpenTable table = context.Open(name);
   Transaction transaction = context.Begin(table);
-  transaction.RecordRead({});
-  return DeleteFiles(context, table, transaction, std::move(operation),
-                     table.snapshot->files().GetAll());
+  transaction.RecordRowwiseRead({});
+  transaction.Remove(table.snapshot->files().GetAll());
+  return CommitRemoves(context, table, transaction, std::move(operation),
+                       [&](const std::vector<AddFile>& files) { transaction.Remove(files); });
 }
 
 }  // namespace
@@ -49,35 +72,26 @@ Outcome DeleteAll(Context& context, const TableName& name, Operation operation) 
 Outcome Execute(Context& context, const Update& statement) {
   const OpenTable table = context.Open(statement.table);
   Transaction transaction = context.Begin(table);
-  const std::vector<ChangeClause> clauses = {{.assignments = statement.assignments}};
-  RowChanges changes(context, transaction, context.Scan(table),
-                     statement.alias.empty() ? statement.table.name : statement.alias, clauses);
-  changes.Find({changes.target() + Where(statement.condition), clauses});
-  changes.Apply();
-  Operation operation{"UPDATE", PredicateParameter(statement.condition)};
-  operation.parameters["assignedColumns"] = ToJson(changes.AssignedNames());
-  return Finish(context, transaction, std::move(operation), changes.Stage(), "numUpdatedRows",
-                changes.RowsTaking(0));
+  return ChangeRows(context, table, transaction,
+                    statement.alias.empty() ? statement.table.name : statement.alias,
+                    {.assignments = statement.assignments}, statement.condition);
 }
 
 Outcome Execute(Context& context, const Delete& statement) {
-  Operation operation{"DELETE", PredicateParameter(statement.condition)};
+  Operation operation = WithPredicate("DELETE", statement.condition);
   if (!statement.condition) return DeleteAll(context, statement.table, std::move(operation));
 
   const OpenTable table = context.Open(statement.table);
   Transaction transaction = context.Begin(table);
   const std::string& alias = statement.alias.empty() ? statement.table.name : statement.alias;
-  if (!table.definition().metadata.partition_columns.empty()) {
-    if (auto files = FilesInPartitions(context, table, alias, statement.condition->engine)) {
-      return DeleteFiles(context, table, transaction, std::move(operation), std::move(*files));
-    }
+  const auto remove = [&](const FileList& files) {
+    return RemovePartitions(context, table, transaction, files, alias, statement.condition->engine);
+  };
+  if (table.definition().metadata.partition_columns.empty() || !remove(table.snapshot->files())) {
+    return ChangeRows(context, table, transaction, alias, {.deletes = true}, statement.condition);
   }
-  const std::vector<ChangeClause> clauses = {{.deletes = true}};
-  RowChanges changes(context, transaction, context.Scan(table), alias, clauses);
-  changes.Find({changes.target() + Where(statement.condition), clauses});
-  changes.Apply();
-  return Finish(context, transaction, std::move(operation), changes.Stage(), "numDeletedRows",
-                changes.RowsTaking(0));
+  return CommitRemoves(context, table, transaction, std::move(operation),
+                       [&](const std::vector<AddFile>& files) { remove(FileList(files)); });
 }
 
 Outcome Execute(Context& context, const Truncate& statement) {

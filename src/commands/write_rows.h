@@ -21,9 +21,22 @@ Schema SchemaOfRows(Context& context, const SqlText& query);
 /// Stages the fields that `incoming` has and the table lacks, and the widenings that it allows.
 void EvolveSchema(Transaction& transaction, const Schema& incoming);
 
+/// Throws unless the field at `path` may go from its type in `table` to `type`, as far as the
+/// table's partitioning and stored expressions are concerned.
+void CheckTypeMayChange(const TableDefinition& table, const ColumnPath& path, const DataType& type);
+/// Throws if a stored expression names the field, a part of it or what holds it.
+void CheckUnused(const TableDefinition& table, const ColumnPath& column);
+/// Whether one of the two lies within the other.
+bool Overlaps(const ColumnPath& left, const ColumnPath& right);
+
 int64_t TotalRows(const std::vector<AddFile>& files);
 int64_t TotalBytes(const std::vector<AddFile>& files);
 /// numFiles, numOutputRows and numOutputBytes.
 StringMap WriteMetrics(const std::vector<AddFile>& files);
+/// The staged files that are new, rather than old ones with a new deletion vector.
+std::vector<AddFile> NewFiles(const Transaction& transaction);
+/// Spark's counts of files, bytes, copied rows and deletion vectors for what is staged. Of the rows
+/// in new files, `made_rows` were inserted or updated.
+StringMap EditMetrics(const Transaction& transaction, int64_t made_rows);
 
 }  // namespace silt

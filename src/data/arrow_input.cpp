@@ -28,7 +28,7 @@ Batch Arrange(const Schema& schema, std::shared_ptr<arrow::Schema> arrow_schema,
   const arrow::StructArray rows(arrow::struct_(batch.schema()->fields()), batch.num_rows(),
                                 batch.columns());
   return arrow::RecordBatch::Make(std::move(arrow_schema), batch.num_rows(),
-                                  ConvertFields(rows, schema, "", Origin{}));
+                                  ConvertFields(rows, schema, "", FileOrigin{}));
 }
 
 }  // namespace
@@ -52,7 +52,7 @@ BatchReader NormalizeInput(BatchReader input) {
 Batch ArrangeAs(const Schema& schema, const Batch& batch) {
   Batch arranged = Arrange(schema, ToArrowSchema(schema), *batch);
   for (const Field& column : schema) {
-    if (column.nullable || MatchField(batch->schema()->fields(), column, Origin{})) continue;
+    if (column.nullable || MatchField(batch->schema()->fields(), column, FileOrigin{})) continue;
     throw Error(ErrorKind::kSchemaMismatch,
                 Format("the data lacks the NOT NULL column '{}'", column.name),
                 "Add it to the data");

@@ -29,12 +29,15 @@ class Compactor {
         pipeline_(context, WriterOptions::Rows::kTracked, target_bytes),
         lane_(pipeline_.NewLane(partition)) {}
 
-  void Add(const SourceFile& file, const Mask& live) {
+  void Add(const SourceFile& file, const Mask& live, Origin origin) {
     for (int index = 0; index < file.row_groups(); ++index) {
-      SourceRowGroup group(file, index, columns_, MaskOfRowGroup(file, live, index));
+      const Mask keep = MaskOfRowGroup(file, live, index);
+      SourceRowGroup group(file, index, columns_, keep);
       if (group.rows() == 0) continue;
       const bool kept = group.rows() >= kKeptRows || group.stored_bytes() >= kKeptBytes;
       if (kept) Flush();
+      const int64_t first = file.first_row(index);
+      origins_.Append(origin + first, file.first_row(index + 1) - first, keep);
       rows_ += group.rows();
       bytes_ += group.memory_bytes();
       groups_.push_back(std::move(group));
@@ -64,7 +67,8 @@ class Compactor {
     };
     pipeline_.Add(lane_, {.rows = std::exchange(rows_, 0),
                           .memory_bytes = std::exchange(bytes_, 0),
-                          .make_column = std::move(join)});
+                          .make_column = std::move(join),
+                          .origins = std::exchange(origins_, {})});
     pipeline_.WaitForRoom();
   }
 
@@ -73,6 +77,7 @@ class Compactor {
   FilePipeline pipeline_;
   FilePipeline::Lane& lane_;
   std::vector<SourceRowGroup> groups_;
+  Origins origins_;
   int64_t rows_ = 0;
   int64_t bytes_ = 0;
 };
@@ -128,7 +133,9 @@ std::vector<AddFile> CompactFiles(const WriteContext& context, const std::vector
                         .emplace(storage, table, file)
                         .Select(ReadDeletedRows(storage, table->location, file), /*invert=*/true);
     });
-    for (size_t index = 0; index < count; ++index) compactor.Add(*opened[index], live[index]);
+    for (size_t index = 0; index < count; ++index) {
+      compactor.Add(*opened[index], live[index], context.OriginOf(files[first + index].path));
+    }
   }
   return compactor.Finish();
 }

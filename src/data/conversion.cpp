@@ -69,7 +69,7 @@ Array NarrowOffsets(const arrow::LargeBinaryArray& array, const std::string& col
 }
 
 Array ExpandRuns(const arrow::RunEndEncodedArray& runs, const DataType& type,
-                 const std::string& column, const Origin& origin) {
+                 const std::string& column, const FileOrigin& origin) {
   const Array ends =
       Cast(Unwrap(runs.LogicalRunEnds(arrow::default_memory_pool())), arrow::int64(), column);
   std::vector<int32_t> rows;
@@ -81,7 +81,7 @@ Array ExpandRuns(const arrow::RunEndEncodedArray& runs, const DataType& type,
 
 /// Converts only the entries that are used, so that another cannot be refused.
 Array ExpandDictionary(const arrow::DictionaryArray& array, const DataType& type,
-                       const std::string& column, const Origin& origin) {
+                       const std::string& column, const FileOrigin& origin) {
   Array entries = array.dictionary();
   // Take does not know views.
   if (arrow::is_binary_view_like(entries->type_id())) {
@@ -93,7 +93,7 @@ Array ExpandDictionary(const arrow::DictionaryArray& array, const DataType& type
 }
 
 Array ToMicros(const Array& array, const ArrowType& wanted, const std::string& column,
-               const Origin& origin) {
+               const FileOrigin& origin) {
   const auto unit = static_cast<const arrow::TimestampType&>(*array->type()).unit();
   if (unit != arrow::TimeUnit::NANO) {
     const Array zoneless = Relabel(array, arrow::timestamp(unit));
@@ -161,7 +161,7 @@ void RefuseJulian(const arrow::Array& array, int64_t first_safe, const std::stri
 }
 
 Array ConvertTime(const Array& array, const DataType& type, const std::string& column,
-                  const Origin& origin) {
+                  const FileOrigin& origin) {
   const ArrowType wanted = ToArrowType(type);
   if (array->type_id() == Type::TIMESTAMP) {
     if (type.id == TypeId::kDate) RefuseType(*array, type, column);
@@ -179,7 +179,7 @@ Array ConvertTime(const Array& array, const DataType& type, const std::string& c
 }
 
 Array ConvertPrimitive(const Array& array, const DataType& type, const std::string& column,
-                       const Origin& origin) {
+                       const FileOrigin& origin) {
   const Type::type from = array->type_id();
   if (type.id == TypeId::kBoolean && from == Type::BOOL) return array;
   if (type.id >= TypeId::kByte && type.id <= TypeId::kDecimal &&
@@ -215,11 +215,11 @@ Array ConvertVariant(const Array& array, const DataType& type, const std::string
   const DataType binary{.id = TypeId::kBinary};
   return MakeStructs(
       *array, ToArrowType(type),
-      ConvertFields(*array, {{"metadata", binary}, {"value", binary}}, column + ".", Origin{}));
+      ConvertFields(*array, {{"metadata", binary}, {"value", binary}}, column + ".", FileOrigin{}));
 }
 
 Array ConvertLists(const Array& array, const DataType& type, const std::string& column,
-                   const Origin& origin) {
+                   const FileOrigin& origin) {
   const bool is_map = array->type_id() == Type::MAP;
   const bool is_list = arrow::is_list(array->type_id()) || arrow::is_list_view(array->type_id());
   if (type.id == TypeId::kMap ? !is_map : !is_list) RefuseType(*array, type, column);
@@ -243,7 +243,7 @@ std::optional<int32_t> FieldId(const arrow::Field& field) {
 }  // namespace
 
 std::optional<int> MatchField(const arrow::FieldVector& fields, const Field& wanted,
-                              const Origin& origin) {
+                              const FileOrigin& origin) {
   const auto find = [&](const auto& matches) -> std::optional<int> {
     const auto found = std::ranges::find_if(fields, matches);
     if (found == fields.end()) return std::nullopt;
@@ -262,7 +262,7 @@ std::optional<int> MatchField(const arrow::FieldVector& fields, const Field& wan
 }
 
 std::vector<Array> ConvertFields(const arrow::Array& structs, const Schema& fields,
-                                 const std::string& prefix, const Origin& origin) {
+                                 const std::string& prefix, const FileOrigin& origin) {
   const arrow::FieldVector& present = structs.type()->fields();
   std::vector<bool> used(present.size());
   std::vector<Array> result;
@@ -285,7 +285,7 @@ std::vector<Array> ConvertFields(const arrow::Array& structs, const Schema& fiel
 }
 
 Array Convert(const Array& array, const DataType& type, const std::string& column,
-              const Origin& origin) {
+              const FileOrigin& origin) {
   if (array->length() == 0 || array->null_count() == array->length()) {
     return NullArray(ToArrowType(type), array->length());
   }

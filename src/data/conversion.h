@@ -8,7 +8,7 @@
 namespace silt {
 
 /// Where values come from, which decides how their fields are found and what may happen to them.
-struct Origin {
+struct FileOrigin {
   /// Set for a data file of that table: fields match by its column mapping, others are ignored, and
   /// nanoseconds are cut. Null for a user's data: fields match by name, and nothing may be lost.
   const TableDefinition* table = nullptr;
@@ -19,15 +19,15 @@ struct Origin {
 
 /// The position among `fields` of the one that holds `wanted`.
 std::optional<int> MatchField(const arrow::FieldVector& fields, const Field& wanted,
-                              const Origin& origin);
+                              const FileOrigin& origin);
 
 /// `array` as ToArrowType(type), sharing what memory it can. Throws kSchemaMismatch, or
 /// kUnsupported for a shredded variant or a Julian value, naming `column`.
 Array Convert(const Array& array, const DataType& type, const std::string& column,
-              const Origin& origin);
+              const FileOrigin& origin);
 
 /// The same for the fields of a struct array, as one array for each of `fields`.
 std::vector<Array> ConvertFields(const arrow::Array& structs, const Schema& fields,
-                                 const std::string& prefix, const Origin& origin);
+                                 const std::string& prefix, const FileOrigin& origin);
 
 }  // namespace silt

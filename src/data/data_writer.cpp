@@ -1,10 +1,14 @@
 #include "data/data_writer.h"
 
+#include <arrow/array/builder_primitive.h>
+#include <arrow/record_batch.h>
+
 #include <algorithm>
 #include <list>
 #include <map>
 #include <mutex>
 
+#include "base/arrow_status.h"
 #include "data/file_pipeline.h"
 #include "data/partitioner.h"
 #include "data/row_checker.h"
@@ -53,7 +57,21 @@ size_t MaxOpenFiles(const WriteContext& context) {
                              kMaxDescriptors);
 }
 
+void AppendOrigins(const Piece& piece, Origins& origins) {
+  const arrow::RecordBatch& rows = *piece.batch->rows;
+  const int last = rows.num_columns() - 1;
+  if (rows.column_name(last) != kOriginColumn) return origins.Append(Lineage::kNone, piece.length);
+  origins.Append(*rows.column(last)->Slice(piece.offset, piece.length));
+}
+
 }  // namespace
+
+Batch WithOrigins(const Batch& batch, std::span<const int64_t> origins) {
+  arrow::Int64Builder column;
+  Check(column.AppendValues(origins.data(), std::ssize(origins)));
+  return Unwrap(
+      batch->AddColumn(batch->num_columns(), std::string(kOriginColumn), Unwrap(column.Finish())));
+}
 
 class DataWriter::Impl {
  public:
@@ -165,7 +183,11 @@ class DataWriter::Impl {
   }
 
   void Flush(Partition& partition) {
-    for (const Piece& piece : partition.pieces) Release(*piece.batch);
+    Origins origins;
+    for (const Piece& piece : partition.pieces) {
+      AppendOrigins(piece, origins);
+      Release(*piece.batch);
+    }
     auto encode = [pieces = std::exchange(partition.pieces, {})](const StoredColumn& column) {
       Gatherer values;
       for (const Piece& piece : pieces) {
@@ -176,7 +198,8 @@ class DataWriter::Impl {
     };
     pipeline_.Add(*partition.lane, {.rows = std::exchange(partition.rows, 0),
                                     .memory_bytes = std::exchange(partition.bytes, 0),
-                                    .make_column = std::move(encode)});
+                                    .make_column = std::move(encode),
+                                    .origins = std::move(origins)});
   }
 
   WriterOptions options_;

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -11,6 +12,10 @@
 namespace silt {
 
 inline constexpr std::string_view kChangeTypeColumn = "_change_type";
+/// A last column of this name is not stored: it gives the Lineage each row's Origin.
+inline constexpr std::string_view kOriginColumn = "__silt$origin";
+
+Batch WithOrigins(const Batch& batch, std::span<const int64_t> origins);
 
 struct WriterOptions {
   enum class Rows {

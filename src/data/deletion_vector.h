@@ -2,17 +2,14 @@
 
 #include <mutex>
 #include <optional>
-#include <roaring/roaring64map.hh>
 #include <string>
 
+#include "data/lineage.h"
 #include "data/write_context.h"
 #include "protocol/actions.h"
 #include "storage/storage.h"
 
 namespace silt {
-
-/// Positions of physical rows within one data file.
-using RowSet = roaring::Roaring64Map;
 
 /// The deleted rows of `file` in the table at `location`; empty without a deletion vector. Checks
 /// size, checksum and cardinality, and throws kDamaged naming the file.

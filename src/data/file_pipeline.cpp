@@ -129,6 +129,8 @@ void FilePipeline::Advance(Lane& lane) {
             context_, *layout_, rows_ == WriterOptions::Rows::kChanges, lane.partition);
       }
       lane.file->Append(std::move(step.result));
+      if (step.job.origins.rows() == 0) step.job.origins.Append(Lineage::kNone, step.job.rows);
+      if (context_.lineage) context_.lineage->Record(lane.file->path(), step.job.origins);
       --pending_jobs_;
       pending_bytes_ -= step.job.memory_bytes;
     }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "data/column_chunk.h"
+#include "data/lineage.h"
 #include "data/task_pool.h"
 
 namespace silt {
@@ -19,6 +20,8 @@ struct RowGroupJob {
   int64_t memory_bytes = 0;
   /// Called once for each column, on any thread.
   std::function<EncodedColumn(const StoredColumn&)> make_column;
+  /// Of all its rows, or of none.
+  Origins origins;
 };
 
 /// Makes the columns of row groups in parallel, appends them to files in order, and closes the

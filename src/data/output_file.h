@@ -16,6 +16,7 @@ class OutputFile {
              const PartitionValues& partition);
 
   void Append(EncodedRowGroup row_group);
+  const std::string& path() const { return action_.path; }
   int64_t size_bytes() const { return action_.size_bytes; }
   /// Makes the file durable.
   AddFile Close();

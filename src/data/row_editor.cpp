@@ -47,20 +47,42 @@ std::vector<bool> Negate(std::vector<bool> bits) {
 struct RowImages {
   std::vector<Chunks> columns;
   int64_t rows = 0;
+  std::vector<Origin> origins;  ///< Of all the rows, or of none.
 
   RowImages Keep(const std::vector<bool>& bits) const {
     const Mask keep = MakeMask(bits);
     RowImages kept{.rows = keep->true_count()};
     for (const Chunks& column : columns) kept.columns.push_back(Filter(column, keep));
+    for (size_t row = 0; row < origins.size(); ++row) {
+      if (bits[row]) kept.origins.push_back(origins[row]);
+    }
     return kept;
   }
+
+  void WriteTo(DataWriter& writer, const std::shared_ptr<arrow::Schema>& schema) const {
+    std::span rest(origins);
+    for (const Batch& batch : ToBatches(schema, columns, rows)) {
+      const size_t count = origins.empty() ? 0 : batch->num_rows();
+      writer.Write(origins.empty() ? batch : WithOrigins(batch, rest.first(count)));
+      rest = rest.subspan(count);
+    }
+  }
 };
+
+/// Those of all the touched rows, or of the updated ones alone.
+std::vector<Origin> OriginsOf(Origin file, const Changes& changes, bool updated_only) {
+  std::vector<Origin> origins;
+  for (size_t i = 0; i < changes.positions.size(); ++i) {
+    if (!updated_only || !changes.deletes[i]) origins.push_back(file + changes.positions[i]);
+  }
+  return origins;
+}
 
 }  // namespace
 
 class RowEditor::Impl {
  public:
-  Impl(WriteContext context, std::vector<size_t> assigned)
+  Impl(WriteContext context, std::vector<size_t> assigned, bool follows_edits)
       : context_(std::move(context)),
         table_(std::make_shared<TableDefinition>(context_.table)),
         assigned_(std::move(assigned)),
@@ -68,6 +90,7 @@ class RowEditor::Impl {
         schema_(SchemaOfColumns(*table_, columns_)),
         new_rows_checker_(*table_),
         assigned_checker_(*table_, assigned_),
+        edited_(follows_edits),
         vectors_(context_),
         new_rows_(WithMemory(context_, 2), {.rows = Rows::kTracked, .check_rows = false}),
         feed_(WithMemory(context_, 4), {.rows = Rows::kChanges, .check_rows = false}),
@@ -78,7 +101,9 @@ class RowEditor::Impl {
     if (updated_rows + deleted_rows == 0) return;
     edited_ = true;
     ++active_edits_;
-    File file{.action = action, .changes = ChangeReader(stream, assigned_checker_)};
+    File file{.action = action,
+              .origin = context_.OriginOf(action.path),
+              .changes = ChangeReader(stream, assigned_checker_)};
     const bool all_deleted = updated_rows == 0 && action.LiveRows() == deleted_rows;
     if (properties().deletion_vectors || all_deleted) {
       MarkRows(file, updated_rows > 0);
@@ -96,8 +121,12 @@ class RowEditor::Impl {
                                       ? checked->column(static_cast<int>(column))
                                       : NullArray(arrow::int64(), inserted.rows)});
     }
+    if (const Array origins = batch->GetColumnByName(std::string(kOriginColumn))) {
+      const auto* values = origins->data()->GetValues<Origin>(1);
+      inserted.origins.assign(values, values + inserted.rows);
+    }
     WriteRows(inserted);
-    if (edited_) WriteFeed(inserted, "insert");
+    if (edited_ && properties().change_data_feed) WriteFeed(std::move(inserted), "insert");
   }
 
   FileEdits Finish() {
@@ -118,6 +147,7 @@ class RowEditor::Impl {
  private:
   struct File {
     const AddFile& action;
+    Origin origin;
     ChangeReader changes;
     std::optional<SourceFile> source;
     RowSet deleted;
@@ -180,7 +210,9 @@ class RowEditor::Impl {
       }
     } else {
       for (Changes changes; !(changes = Take(file, *rows, kChangesAtOnce)).positions.empty();) {
-        WriteRows(Updated({.columns = std::vector<Chunks>(columns_.size())}, changes));
+        WriteRows(Updated({.columns = std::vector<Chunks>(columns_.size()),
+                           .origins = OriginsOf(file.origin, changes, /*updated_only=*/true)},
+                          changes));
       }
     }
     CheckAllTaken(file, *rows);
@@ -192,7 +224,7 @@ class RowEditor::Impl {
       marked->stats = StatisticsAfterDeletion(file.action, *rows);
       marked->deletion_vector = vectors_.Add(std::move(file.deleted));
     }
-    Record(file.action, std::move(marked), /*copied_rows=*/0);
+    Record(file.action, std::move(marked));
   }
 
   void Rewrite(File& file) {
@@ -205,14 +237,13 @@ class RowEditor::Impl {
       const std::vector<bool> moved = MovedRows(file.action, changes);
       WriteTouchedRows(file, group, changes, moved);
       RowGroupJob job =
-          CopyRowGroup(source, group, MaskOfRowGroup(source, live, group), changes, moved);
+          CopyRowGroup(file, group, MaskOfRowGroup(source, live, group), changes, moved);
       if (job.rows > 0) copies_.Add(lane, std::move(job));
       copies_.WaitForRoom();
     }
     CheckAllTaken(file, source.rows());
     copies_.EndFile(lane);
-    Record(file.action, std::nullopt,
-           source.rows() - static_cast<int64_t>(file.deleted.cardinality()));
+    Record(file.action, std::nullopt);
   }
 
   /// For each updated row, whether it leaves the file's partition.
@@ -233,8 +264,9 @@ class RowEditor::Impl {
   }
 
   /// The row group without its deleted and moved rows, and with the others updated in place.
-  RowGroupJob CopyRowGroup(const SourceFile& source, int index, const Mask& live,
-                           const Changes& changes, const std::vector<bool>& moved) const {
+  RowGroupJob CopyRowGroup(const File& file, int index, const Mask& live, const Changes& changes,
+                           const std::vector<bool>& moved) const {
+    const SourceFile& source = *file.source;
     const int64_t first = source.first_row(index);
     std::vector<bool> keep(source.first_row(index + 1) - first, true);
     for (int64_t row = 0; live && row < live->length(); ++row) keep[row] = live->Value(row);
@@ -247,7 +279,10 @@ class RowEditor::Impl {
       if (keep[row]) places.push_back(kept);
     }
     const bool keeps_all = !live && places.size() == changes.positions.size();
-    const SourceRowGroup group(source, index, columns_, keeps_all ? nullptr : MakeMask(keep));
+    const Mask mask = keeps_all ? nullptr : MakeMask(keep);
+    const SourceRowGroup group(source, index, columns_, mask);
+    Origins origins;
+    origins.Append(file.origin + first, std::ssize(keep), mask);
     const RowImages values = RowImages{changes.values}.Keep(Negate(moved));
 
     auto make_column = [this, group, places, values](const StoredColumn& column) {
@@ -262,7 +297,8 @@ class RowEditor::Impl {
     };
     return {.rows = group.rows(),
             .memory_bytes = group.memory_bytes() + changes.memory_bytes,
-            .make_column = std::move(make_column)};
+            .make_column = std::move(make_column),
+            .origins = std::move(origins)};
   }
 
   /// Writes the change data of one row group, and those updated rows that `leave` the file.
@@ -270,7 +306,8 @@ class RowEditor::Impl {
                         const std::vector<bool>& leave) {
     const bool any_leaves = std::find(leave.begin(), leave.end(), true) != leave.end();
     if (changes.positions.empty() || (!any_leaves && !properties().change_data_feed)) return;
-    const RowImages touched = ReadTouchedRows(*file.source, group, changes, OldColumns(any_leaves));
+    RowImages touched = ReadTouchedRows(*file.source, group, changes, OldColumns(any_leaves));
+    touched.origins = OriginsOf(file.origin, changes, /*updated_only=*/false);
     const RowImages before = touched.Keep(Negate(changes.deletes));
     const RowImages after = Updated(before, changes);
     if (any_leaves) WriteRows(after.Keep(leave));
@@ -304,35 +341,24 @@ class RowEditor::Impl {
   }
 
   void WriteRows(const RowImages& rows) {
-    if (rows.rows == 0) return;
-    for (const Batch& batch : ToBatches(schema_, rows.columns, rows.rows)) new_rows_.Write(batch);
+    if (rows.rows > 0) rows.WriteTo(new_rows_, schema_);
   }
 
-  void WriteFeed(const RowImages& rows, const std::string& change_type) {
-    if (rows.rows == 0 || !properties().change_data_feed) return;
+  void WriteFeed(RowImages rows, const std::string& change_type) {
+    if (rows.rows == 0) return;
     arrow::FieldVector fields = schema_->fields();
     fields.resize(table_width());
     fields.push_back(arrow::field(std::string(kChangeTypeColumn), arrow::utf8()));
-    std::vector<Chunks> columns = rows.columns;
-    columns.resize(table_width());
-    columns.push_back(
+    rows.columns.resize(table_width());
+    rows.columns.push_back(
         {Unwrap(arrow::MakeArrayFromScalar(arrow::StringScalar(change_type), rows.rows))});
-    for (const Batch& batch : ToBatches(arrow::schema(fields), columns, rows.rows)) {
-      feed_.Write(batch);
-    }
+    rows.WriteTo(feed_, arrow::schema(fields));
   }
 
-  void Record(const AddFile& old_file, std::optional<AddFile> marked, int64_t copied_rows) {
+  void Record(const AddFile& old_file, std::optional<AddFile> marked) {
     const std::scoped_lock lock(mutex_);
     edits_.removed.push_back(old_file);
-    edits_.copied_rows += copied_rows;
-    if (marked) {
-      ++(old_file.deletion_vector ? edits_.deletion_vectors_updated
-                                  : edits_.deletion_vectors_added);
-      edits_.added.push_back(*std::move(marked));
-    } else if (old_file.deletion_vector) {
-      ++edits_.deletion_vectors_removed;
-    }
+    if (marked) edits_.added.push_back(*std::move(marked));
   }
 
   WriteContext context_;
@@ -343,7 +369,7 @@ class RowEditor::Impl {
   RowChecker new_rows_checker_;
   RowChecker assigned_checker_;
 
-  std::atomic<bool> edited_ = false;
+  std::atomic<bool> edited_;
   std::atomic<int> active_edits_ = 0;
   std::mutex mutex_;
   FileEdits edits_;
@@ -353,8 +379,8 @@ class RowEditor::Impl {
   FilePipeline copies_;  // Last, as its jobs use the rest.
 };
 
-RowEditor::RowEditor(WriteContext context, std::vector<size_t> assigned)
-    : impl_(std::make_unique<Impl>(std::move(context), std::move(assigned))) {}
+RowEditor::RowEditor(WriteContext context, std::vector<size_t> assigned, bool follows_edits)
+    : impl_(std::make_unique<Impl>(std::move(context), std::move(assigned), follows_edits)) {}
 
 RowEditor::~RowEditor() = default;
 

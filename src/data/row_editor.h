@@ -13,11 +13,6 @@ struct FileEdits {
   std::vector<AddFile> removed;  ///< As they were passed in.
   std::vector<AddFile> added;    ///< New files, and old ones with a new deletion vector.
   std::vector<CdcFile> change_files;
-
-  int64_t copied_rows = 0;
-  int64_t deletion_vectors_added = 0;
-  int64_t deletion_vectors_removed = 0;
-  int64_t deletion_vectors_updated = 0;
 };
 
 /// The step that UPDATE, DELETE, MERGE and REPLACE WHERE share: given the touched rows, it writes
@@ -26,7 +21,8 @@ struct FileEdits {
 class RowEditor {
  public:
   /// `assigned` are the positions in the table's schema, ascending, that updates give new values.
-  RowEditor(WriteContext context, std::vector<size_t> assigned);
+  /// `follows_edits` says that another editor has made edits for the same commit.
+  RowEditor(WriteContext context, std::vector<size_t> assigned, bool follows_edits = false);
   ~RowEditor();
 
   /// Applies `changes` to live rows of `file`. Their columns are the physical row position (int64,

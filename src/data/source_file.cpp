@@ -151,14 +151,15 @@ struct SourceFile::State {
       const bool stored = !table->IsPartitionColumn(column) && column.type.id != TypeId::kVoid;
       add(stored ? MatchField(fields, column, origin) : std::nullopt);
     }
-    for (const Field& column : TrackingColumns(*table)) add(MatchField(fields, column, Origin{}));
+    for (const Field& column : TrackingColumns(*table))
+      add(MatchField(fields, column, FileOrigin{}));
   }
 
   std::shared_ptr<const TableDefinition> table;
   FileAction action;
   std::string path;
   std::optional<ParquetFile> parquet;
-  Origin origin;
+  FileOrigin origin;
   std::vector<int64_t> first_rows;
   std::vector<Column> columns;
 };

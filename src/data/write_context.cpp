@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "data/lineage.h"
+
 namespace silt {
 
 WrittenFiles::WrittenFiles(std::shared_ptr<Storage> storage, std::string location)
@@ -24,9 +26,21 @@ std::vector<std::string> WrittenFiles::Paths() {
   return paths_;
 }
 
+void WrittenFiles::DeleteAllBut(const std::set<std::string>& used) {
+  WrittenFiles unused(storage_, location_);
+  const std::scoped_lock lock(mutex_);
+  for (std::string& path : std::exchange(paths_, {})) {
+    (used.contains(path) ? paths_ : unused.paths_).push_back(std::move(path));
+  }
+}
+
 void WrittenFiles::Keep() {
   const std::scoped_lock lock(mutex_);
   paths_.clear();
+}
+
+int64_t WriteContext::OriginOf(const std::string& source) const {
+  return lineage ? lineage->AddSources({source}) : Lineage::kNone;
 }
 
 }  // namespace silt

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,8 @@
 #include "storage/storage.h"
 
 namespace silt {
+
+class Lineage;
 
 /// The files that one transaction has created. They are deleted with this object unless kept.
 /// Thread-safe.
@@ -22,6 +25,7 @@ class WrittenFiles {
   void Track(std::string path);
   /// The files so far are, or may be, part of the table.
   void Keep();
+  void DeleteAllBut(const std::set<std::string>& used);
   /// Those not yet kept.
   std::vector<std::string> Paths();
 
@@ -38,6 +42,11 @@ struct WriteContext {
   TableDefinition table;
   Resources resources;
   std::shared_ptr<WrittenFiles> written;
+  /// Null where nothing is ever withdrawn.
+  std::shared_ptr<Lineage> lineage;
+
+  /// The Origin of the first row of an input.
+  int64_t OriginOf(const std::string& source) const;
 };
 
 }  // namespace silt

@@ -91,6 +91,7 @@ Database::Instance::Instance(const DatabaseOptions& options, const StringMap& se
   arrow_scan = loader.GetTableFunction("arrow_scan_dumb").functions.GetFunctionByOffset(0);
   RegisterSparkSemantics(*duck.instance);
   RegisterWriteFunctions(*duck.instance);
+  RegisterRowWatcher(*duck.instance);
   RegisterCurveFunction(*duck.instance);
   RegisterRemoteFiles(*duck.instance);
   AttachCatalog(*this, options.table_functions);

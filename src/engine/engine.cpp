@@ -11,12 +11,12 @@
 #include <duckdb/parser/statement/explain_statement.hpp>
 #include <duckdb/parser/statement/set_statement.hpp>
 #include <duckdb/planner/binder.hpp>
-#include <duckdb/planner/logical_operator_visitor.hpp>
 #include <duckdb/planner/operator/logical_get.hpp>
 #include <duckdb/planner/planner.hpp>
 
 #include "base/arrow_status.h"
 #include "base/format.h"
+#include "engine/analysis.h"
 #include "engine/arrow_export.h"
 #include "engine/quote.h"
 #include "engine/table_scan.h"
@@ -173,12 +173,6 @@ BatchReader PlanOnly(const BatchReader& explained) {
   });
 }
 
-void Visit(duckdb::LogicalOperator& plan,
-           const std::function<void(duckdb::LogicalOperator&)>& visit) {
-  visit(plan);
-  for (const auto& child : plan.children) Visit(*child, visit);
-}
-
 template <typename T>
 size_t Register(Engine::Scope& scope, std::vector<T>& list, T item) {
   const std::scoped_lock lock(scope.mutex);
@@ -213,7 +207,7 @@ std::string Engine::Bind(Relation relation) {
 }
 
 std::string Engine::Materialize(const std::string& query) {
-  std::string name = Format("memory.main.__silt_{}", scope_->instance().next_table++);
+  std::string name = Format("memory.main.__silt${}", scope_->instance().next_table++);
   Register(*scope_, scope_->materialized, name);
   Run(scope_, Format("CREATE TABLE {} AS {}", name, query)).Execute(false);
   return name;
@@ -235,30 +229,27 @@ std::string Engine::Sequence(std::shared_ptr<std::atomic<int64_t>> next) {
   return Format("silt_next({})", Register(*scope_, scope_->sequences, std::move(next)));
 }
 
+std::string Engine::Watch(const std::string& alias, RowWatcher watcher) {
+  return Format("silt_watch({0}, {1}.{2}, {1}.{3})",
+                Register(*scope_, scope_->watchers, std::move(watcher)), QuoteName(alias),
+                kFileColumn, kRowColumn);
+}
+
 QueryShape Engine::Describe(const std::string& query) {
   QueryShape shape;
-  Run(scope_, query).Plan([&](duckdb::Planner& planner) {
-    for (size_t i = 0; i < planner.names.size(); ++i) {
-      const duckdb::LogicalType& type = planner.types[i];
-      shape.columns.push_back({planner.names[i], type.ToString(), ToDeltaType(type)});
-    }
-    Visit(*planner.plan, [&](duckdb::LogicalOperator& node) {
-      duckdb::LogicalOperatorVisitor::EnumerateExpressions(
-          node, [&](const duckdb::unique_ptr<duckdb::Expression>* expression) {
-            shape.is_volatile = shape.is_volatile || (*expression)->IsVolatile();
-          });
-    });
-  });
+  Run(scope_, query).Plan([&](duckdb::Planner& planner) { shape = ShapeOf(planner); });
   return shape;
 }
 
-std::optional<QueryShape> Engine::TryDescribe(const std::string& query) {
-  try {
-    return Describe(query);
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kInvalidInput) throw;
-    return std::nullopt;
-  }
+Analysis Engine::Analyze(const std::string& expression, const std::vector<ScopeTable>& scope) {
+  std::vector<std::string> tables;
+  tables.reserve(scope.size());
+  for (const ScopeTable& table : scope)
+    tables.push_back(table.name + " AS " + QuoteName(table.alias));
+  Analysis analysis;
+  Run(scope_, Format("SELECT ({}) FROM {}", expression, Join(tables, ", ")))
+      .Plan([&](duckdb::Planner& planner) { analysis = AnalysisOf(planner, scope.size()); });
+  return analysis;
 }
 
 PrunedFiles Engine::Prune(const TableScan& scan, const std::string& alias,
@@ -271,7 +262,7 @@ PrunedFiles Engine::Prune(const TableScan& scan, const std::string& alias,
   PrunedFiles pruned{.predicate = Predicate::Or({})};
   run.Plan([&](duckdb::Planner& planner) {
     duckdb::Optimizer optimizer(*planner.binder, run.context());
-    Visit(*optimizer.Optimize(std::move(planner.plan)), [&](duckdb::LogicalOperator& node) {
+    VisitPlan(*optimizer.Optimize(std::move(planner.plan)), [&](duckdb::LogicalOperator& node) {
       if (node.type != duckdb::LogicalOperatorType::LOGICAL_GET) return;
       const ScannedFiles* files = FilesOf(node.Cast<duckdb::LogicalGet>().bind_data.get());
       if (files != nullptr && files->scan().table == own.table) pruned = files->pruned();

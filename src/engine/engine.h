@@ -3,6 +3,8 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -57,14 +59,33 @@ struct QueryShape {
     std::string engine_type;
     /// Empty if no Delta type can hold it.
     std::optional<DataType> type;
+    /// A later column has this name too, though a subquery may have given it another.
+    bool is_repeated = false;
   };
   std::vector<Column> columns;
-  /// It calls a function such as random().
-  bool is_volatile = false;
 
   /// Throws kSchemaMismatch, naming a column that has no Delta type.
   Schema ToSchema() const;
 };
+
+/// A table whose columns an expression can name.
+struct ScopeTable {
+  std::string name;  ///< From Engine::Bind or Engine::Materialize.
+  std::string alias;
+};
+
+/// What an expression turns out to be, once its names are bound.
+struct Analysis {
+  /// For each table of the scope, the positions of the columns that it reads.
+  std::vector<std::set<size_t>> columns;
+  /// Empty if no Delta type can hold it.
+  std::optional<DataType> type;
+  /// It calls a function such as random().
+  bool is_volatile = false;
+};
+
+/// Is shown rows of a TableScan, as their kFileColumn and kRowColumn. One call runs at a time.
+using RowWatcher = std::function<void(std::span<const int64_t>, std::span<const int64_t>)>;
 
 /// The files that a filter leaves to be read.
 struct PrunedFiles {
@@ -92,11 +113,14 @@ class Engine {
   static std::string FailIf(ErrorKind kind, const std::string& cause, const std::string& remedy);
   /// An expression that gives 0, 1, 2 ... in no particular order, counting in `next`.
   std::string Sequence(std::shared_ptr<std::atomic<int64_t>> next);
+  /// An expression that gives the kRowColumn of the scan `alias`, and shows the row to `watcher`.
+  std::string Watch(const std::string& alias, RowWatcher watcher);
 
   /// Binds without running.
   QueryShape Describe(const std::string& query);
-  /// Empty if the query does not bind.
-  std::optional<QueryShape> TryDescribe(const std::string& query);
+  /// Binds `expression` against all that it can see. Whether it binds against less says nothing: a
+  /// column named `user`, once out of sight, becomes a function.
+  Analysis Analyze(const std::string& expression, const std::vector<ScopeTable>& scope);
   /// Plans `SELECT ... FROM scan AS alias WHERE condition` without running it.
   PrunedFiles Prune(const TableScan& scan, const std::string& alias, const std::string& condition);
 

@@ -14,14 +14,17 @@
 // What a name in a query can stand for.
 namespace silt {
 
+/// Starts the names that generated queries make up, and so no name of a user's.
+inline constexpr std::string_view kReservedPrefix = "__silt$";
+
 /// Columns of a TableScan that * leaves out: the FileIndex and the physical row position.
-inline constexpr std::string_view kFileColumn = "__silt_file";
-inline constexpr std::string_view kRowColumn = "__silt_row";
+inline constexpr std::string_view kFileColumn = "__silt$file";
+inline constexpr std::string_view kRowColumn = "__silt$row";
 /// Expressions over more such columns, for a row's stable id and commit version.
 inline constexpr std::string_view kRowIdExpression =
-    "coalesce(__silt_stored_id, __silt_base_id + __silt_row)";
+    "coalesce(__silt$stored_id, __silt$base_id + __silt$row)";
 inline constexpr std::string_view kRowCommitVersionExpression =
-    "coalesce(__silt_stored_version, __silt_default_version)";
+    "coalesce(__silt$stored_version, __silt$default_version)";
 
 /// Data files of one table.
 struct TableScan {

@@ -51,6 +51,7 @@ struct Engine::Scope : std::enable_shared_from_this<Engine::Scope> {
   std::vector<Relation> relations;
   std::vector<Field> assigned_fields;
   std::vector<std::shared_ptr<std::atomic<int64_t>>> sequences;
+  std::vector<RowWatcher> watchers;
   std::vector<std::string> materialized;
   std::vector<duckdb::weak_ptr<duckdb::ClientContext>> connections;
   /// Remote files that COPY has opened; each is null once it is closed.
@@ -85,6 +86,7 @@ duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>> ParseQuery(duckdb::Conn
 
 void AttachCatalog(Database::Instance& instance, const std::vector<std::string>& table_functions);
 void RegisterRemoteFiles(duckdb::DatabaseInstance& database);
+void RegisterRowWatcher(duckdb::DatabaseInstance& database);
 void RegisterWriteFunctions(duckdb::DatabaseInstance& database);
 
 }  // namespace silt

@@ -33,6 +33,9 @@ constexpr column_t kStoredId = kFile + 1;
 constexpr column_t kBaseId = kFile + 2;
 constexpr column_t kStoredVersion = kFile + 3;
 constexpr column_t kDefaultVersion = kFile + 4;
+// Queries that users write cannot spell the reserved prefix, and have the same columns again under
+// "__silt_", where the table has none of that name.
+constexpr column_t kAliasOffset = 1000;
 
 class DeletedRowFilter final : public duckdb::DeleteFilter {
  public:
@@ -109,7 +112,8 @@ class FileMapping {
 
   /// False if the filter rules out the whole file.
   bool Add(const duckdb::ColumnIndex& wanted, const duckdb::TableFilter* filter) {
-    const column_t id = wanted.GetPrimaryIndex();
+    column_t id = wanted.GetPrimaryIndex();
+    if (id >= kRow + kAliasOffset && id <= kDefaultVersion + kAliasOffset) id -= kAliasOffset;
     const TableProperties& properties = scan_.table->properties;
     const auto long_or_null = [](const std::optional<int64_t>& value) {
       return value ? Value::BIGINT(*value) : Value(LogicalType::BIGINT);
@@ -376,11 +380,13 @@ duckdb::virtual_column_map_t HiddenColumns() {
   for (const auto& [id, name] : std::initializer_list<std::pair<column_t, std::string_view>>{
            {kRow, kRowColumn},
            {kFile, kFileColumn},
-           {kStoredId, "__silt_stored_id"},
-           {kBaseId, "__silt_base_id"},
-           {kStoredVersion, "__silt_stored_version"},
-           {kDefaultVersion, "__silt_default_version"}}) {
+           {kStoredId, "__silt$stored_id"},
+           {kBaseId, "__silt$base_id"},
+           {kStoredVersion, "__silt$stored_version"},
+           {kDefaultVersion, "__silt$default_version"}}) {
     columns.emplace(id, duckdb::TableColumn(std::string(name), LogicalType::BIGINT));
+    const std::string alias = "__silt_" + std::string(name.substr(kReservedPrefix.size()));
+    columns.emplace(id + kAliasOffset, duckdb::TableColumn(alias, LogicalType::BIGINT));
   }
   return columns;
 }

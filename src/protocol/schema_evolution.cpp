@@ -77,9 +77,27 @@ DataType AsAdded(DataType type) {
   return type;
 }
 
-/// Spark makes no decimal or double of an integer unasked.
-bool IsAutomaticWidening(const DataType& from, const DataType& to) {
-  return IsWidening(from, to) && from.is_integral() == to.is_integral();
+/// A type that holds the values of both, if `type` may be widened to it.
+std::optional<DataType> WiderType(const DataType& type, const DataType& incoming) {
+  if (IsWidening(type, incoming)) return incoming;
+  const auto whole_digits = [](const DataType& number) {
+    if (number.id == TypeId::kDecimal) return number.precision - number.scale;
+    return number.id == TypeId::kLong ? 20 : 10;
+  };
+  if (incoming.id == TypeId::kFloat && IsWidening(type, {.id = TypeId::kDouble}) &&
+      type.is_integral()) {
+    return DataType{.id = TypeId::kDouble};
+  }
+  if (incoming.id != TypeId::kDecimal || (type.is_integral() && incoming.scale == 0) ||
+      !(type.is_integral() || type.id == TypeId::kDecimal)) {
+    return std::nullopt;
+  }
+  constexpr int kMaxPrecision = 38;
+  const int scale = std::max(type.scale, incoming.scale);
+  const int precision = std::max(whole_digits(type), whole_digits(incoming)) + scale;
+  if (precision > kMaxPrecision) return std::nullopt;
+  const DataType both = DataType::Decimal(precision, scale);
+  return IsWidening(type, both) ? std::optional(both) : std::nullopt;
 }
 
 void MergeType(DataType& type, const DataType& incoming, const Holder& holder,
@@ -96,8 +114,8 @@ void MergeType(DataType& type, const DataType& incoming, const Holder& holder,
       Field& added = type.children.emplace_back(Field{other.name, AsAdded(other.type)});
       if (const auto comment = other.GetText(kCommentKey)) added.SetText(kCommentKey, *comment);
     }
-  } else if (widening_enabled && IsAutomaticWidening(type, incoming)) {
-    Widen(type, incoming, holder);
+  } else if (const auto wider = widening_enabled ? WiderType(type, incoming) : std::nullopt) {
+    Widen(type, *wider, holder);
   }
 }
 

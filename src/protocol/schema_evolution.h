@@ -13,7 +13,7 @@ bool IsWidening(const DataType& from, const DataType& to);
 void ChangeType(Schema& schema, const ColumnPath& path, const DataType& to, bool widening_enabled);
 
 /// `current` with the fields that only `incoming` has appended, nullable, at every depth. Existing
-/// types change only from void, or by Spark's automatic widenings if `widening_enabled`; any other
+/// types change only from void, or to a wider one that holds both if `widening_enabled`; any other
 /// difference is left for the cast on assignment to settle.
 Schema MergeSchemas(const Schema& current, const Schema& incoming, bool widening_enabled);
 

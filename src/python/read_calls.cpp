@@ -2,8 +2,8 @@
 
 #include "base/format.h"
 #include "commands/commands.h"
-#include "commands/row_changes.h"
 #include "commands/table_changes.h"
+#include "commands/whole_files.h"
 #include "commands/write_rows.h"
 #include "data/data_reader.h"
 #include "engine/quote.h"
@@ -103,7 +103,8 @@ Selection SelectFiles(const Call& call) {
         if (condition.predicate) {
           selection.indexes = selection.files.Select(table.definition(), *condition.predicate,
                                                      std::move(selection.indexes));
-        } else if (const auto files = FilesInPartitions(context, table, table.name, sql)) {
+        } else if (const auto files =
+                       FilesInPartitions(context.engine(), context.Scan(table), table.name, sql)) {
           selection.files = FileList(*files);
           selection.indexes = selection.files.AllIndexes();
         } else {

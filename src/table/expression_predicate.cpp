@@ -62,7 +62,7 @@ Predicate Compare(Op op, const Column& column, const Array& values) {
   if (column.type.id >= TypeId::kVariant) return {};
   Predicate comparison{.op = op, .column = column.path};
   try {
-    const Array converted = Convert(values, column.type, column.path.back(), Origin{});
+    const Array converted = Convert(values, column.type, column.path.back(), FileOrigin{});
     if (converted->null_count() > 0) return {};
     for (int64_t row = 0; row < converted->length(); ++row) {
       comparison.values.push_back(LiteralAt(*converted, row));

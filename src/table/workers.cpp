@@ -111,7 +111,8 @@ std::vector<AddFile> WriteUserRows(const WriteContext& context, BatchReader rows
   if (!rows) throw Error(ErrorKind::kInvalidInput, "the rows to append are a null pointer");
   CheckNeedsNoEvaluator(table);
   for (const Field& column : table.schema()) {
-    if (column.GetText(kDefaultKey) && !MatchField(rows->schema()->fields(), column, Origin{})) {
+    if (column.GetText(kDefaultKey) &&
+        !MatchField(rows->schema()->fields(), column, FileOrigin{})) {
       RefuseExpression(table, Format("the data omits '{}', which has a default", column.name));
     }
   }

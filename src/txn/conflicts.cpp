@@ -9,6 +9,22 @@
 #include "txn/row_ids.h"
 
 namespace silt {
+namespace {
+
+/// The high-water marks of the identity columns by name, and the metadata without them.
+std::pair<std::map<std::string, int64_t>, Metadata> SplitIdentityMarks(Metadata metadata) {
+  std::map<std::string, int64_t> marks;
+  for (Field& column : metadata.schema) {
+    std::optional<IdentitySpec> identity = column.identity();
+    if (!identity) continue;
+    if (identity->high_water_mark) marks[column.name] = *identity->high_water_mark;
+    identity->high_water_mark = 0;
+    column.set_identity(*identity);
+  }
+  return {std::move(marks), std::move(metadata)};
+}
+
+}  // namespace
 
 bool OnlyRearranges(const Actions& actions) {
   const auto is_row_tracking = [](const DomainMetadata& domain) {
@@ -30,26 +46,47 @@ ConflictChecker::ConflictChecker(std::string location, SnapshotPtr base, const R
       isolation_(isolation) {}
 
 void ConflictChecker::Check(Version version, const Actions& winner) {
-  version_ = version;
-  operation_ = winner.info ? winner.info->operation : "";
-  CheckTableActions(winner);
-  CheckAdds(winner);
-  CheckRemovesAgainstReads(winner);
+  CheckDependencies(version, winner, /*takes_over_marks=*/false);
   CheckSameFiles(winner);
 }
 
-void ConflictChecker::CheckTableActions(const Actions& winner) const {
+void ConflictChecker::CheckForRebase(Version version, const Actions& winner) {
+  CheckDependencies(version, winner, /*takes_over_marks=*/true);
+}
+
+void ConflictChecker::CheckDependencies(Version version, const Actions& winner,
+                                        bool takes_over_marks) {
+  version_ = version;
+  operation_ = winner.info ? winner.info->operation : "";
+  CheckTableActions(winner, takes_over_marks);
+  CheckAdds(winner);
+  CheckRemovesAgainstReads(winner);
+}
+
+void ConflictChecker::CheckProtocol(const Protocol& winner) const {
+  const Protocol& known = base_->table().protocol;
+  const auto is_kept = [&](const std::string& feature) { return Supports(winner, feature); };
+  // Our files were written without the columns that this feature asks for.
+  constexpr std::string_view kChangesFiles = "materializePartitionColumns";
+  if (ours_.protocol || !std::ranges::all_of(SupportedFeatures(known), is_kept) ||
+      (Supports(winner, kChangesFiles) && !Supports(known, kChangesFiles))) {
+    Fail(ConflictKind::kProtocolChanged, "changed the protocol");
+  }
+}
+
+void ConflictChecker::CheckTableActions(const Actions& winner, bool takes_over_marks) const {
   if (!base_) Fail(ConflictKind::kProtocolChanged, "created the table");
-  if (winner.protocol) {
-    const auto is_kept = [&](const std::string& feature) {
-      return Supports(*winner.protocol, feature);
-    };
-    if (ours_.protocol ||
-        !std::ranges::all_of(SupportedFeatures(base_->table().protocol), is_kept)) {
-      Fail(ConflictKind::kProtocolChanged, "changed the protocol");
+  if (winner.protocol) CheckProtocol(*winner.protocol);
+  if (winner.metadata) {
+    // A winner that only gave out identity values is harmless, unless we would undo or repeat them.
+    const auto [known_marks, known] = SplitIdentityMarks(base_->table().metadata);
+    const auto [their_marks, theirs] = SplitIdentityMarks(*winner.metadata);
+    if (theirs != known || their_marks == known_marks ||
+        (ours_.metadata &&
+         (!takes_over_marks || SplitIdentityMarks(*ours_.metadata).first != known_marks))) {
+      Fail(ConflictKind::kMetadataChanged, "changed the schema or the properties");
     }
   }
-  if (winner.metadata) Fail(ConflictKind::kMetadataChanged, "changed the schema or the properties");
   if (operation_.starts_with("VACUUM") && ours_.info && ours_.info->operation == "REVERT") {
     Fail(ConflictKind::kConcurrentWrite, "may have deleted files that this transaction puts back");
   }
@@ -74,7 +111,9 @@ void ConflictChecker::CheckAdds(const Actions& winner) {
   // Rows that only moved are not new, but a change of metadata may concern the files themselves.
   if (OnlyRearranges(winner) && !ours_.metadata) return;
   const bool blind = winner.info && winner.info->is_blind_append == true && winner.removes.empty();
-  // A blind append can count as later than this transaction, until another has built on it.
+  // Under WriteSerializable we may miss the rows of a blind append: the result is as if the append
+  // had come after us. That no longer holds once a later winner has read the table and changed
+  // rows, since it came after the append and before us.
   const bool may_come_later =
       blind && isolation_ == Isolation::kWriteSerializable && !ours_.metadata;
   if (may_come_later && missed_path_) return;

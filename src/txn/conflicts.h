@@ -29,9 +29,13 @@ class ConflictChecker {
 
   /// Call for each winner, in order. Throws CommitConflict.
   void Check(Version version, const Actions& winner);
+  /// The same for a transaction that will take over the winner's files and identity marks.
+  void CheckForRebase(Version version, const Actions& winner);
 
  private:
-  void CheckTableActions(const Actions& winner) const;
+  void CheckDependencies(Version version, const Actions& winner, bool takes_over_marks);
+  void CheckProtocol(const Protocol& winner) const;
+  void CheckTableActions(const Actions& winner, bool takes_over_marks) const;
   void CheckAdds(const Actions& winner);
   void CheckRemovesAgainstReads(const Actions& winner);
   void CheckSameFiles(const Actions& winner);
@@ -47,7 +51,7 @@ class ConflictChecker {
   /// Of the winner being checked.
   Version version_ = 0;
   std::string operation_;
-  /// A file that a blind append added, and that the transaction would have read.
+  /// A file that the transaction would have read, from a blind append that counts as later.
   std::optional<std::string> missed_path_;
   /// By PathKey, once needed.
   std::optional<std::unordered_set<std::string>> read_paths_;

@@ -8,11 +8,13 @@
 #include <utility>
 
 #include "base/format.h"
+#include "log/commit_file.h"
 #include "log/file_statistics.h"
 #include "log/snapshot_state.h"
 #include "protocol/features.h"
 #include "protocol/json.h"
 #include "txn/commit.h"
+#include "txn/rebase.h"
 #include "txn/row_ids.h"
 
 namespace silt {
@@ -62,6 +64,11 @@ struct Transaction::Staged : PreparedCommit {
   /// Empty until a new table has its metadata.
   std::optional<TableDefinition> table;
   std::optional<int64_t> target_file_bytes;
+  /// Together, the predicates of `reads`.
+  std::vector<Predicate> whole_reads;
+  std::vector<Predicate> rowwise_reads;
+  std::shared_ptr<Lineage> lineage;
+  std::map<std::string, size_t> app_positions;  ///< In actions.transactions.
 
   const TableDefinition* current() const { return table ? &*table : nullptr; }
 
@@ -117,12 +124,65 @@ struct Transaction::Staged : PreparedCommit {
   void PrepareRowIds() {
     InheritRowIds(actions);
     if (!base || !table->properties.row_tracking || base->table().properties.row_tracking) return;
-    reads.predicates.emplace_back();  // A file that is added meanwhile may have none.
+    whole_reads.emplace_back();  // A file that is added meanwhile may have none.
     AddFilesWithoutRowIds(*base, actions);
+  }
+
+  [[noreturn]] void Lose(std::string cause) const {
+    throw CommitConflict(ConflictKind::kConcurrentWrite,
+                         {.table = log->location(),
+                          .cause = std::move(cause),
+                          .remedy = "Nothing was committed; run the transaction again"});
+  }
+
+  /// The commits up to `latest`, if nothing but rowwise work depends on them.
+  std::vector<Actions> CheckWinners(const Snapshot& latest) const {
+    if (latest.table().metadata.id != base->table().metadata.id ||
+        latest.version() <= base->version()) {
+      Lose("the table was replaced while this transaction ran");
+    }
+    const ReadSet fixed{whole_reads, reads.app_ids};
+    // The rowwise work is about to see blind appends too, so the rest must not have missed any.
+    ConflictChecker checker(log->location(), base, fixed, actions, Isolation::kSerializable);
+    std::vector<Actions> winners;
+    for (Version version = base->version() + 1; version <= latest.version(); ++version) {
+      const std::string path = log->CommitPath(version);
+      const std::optional<std::string> text = log->folder().ReadIfPresent(path);
+      if (!text) Lose("the log no longer holds the commits made while this transaction ran");
+      checker.CheckForRebase(
+          version, winners.emplace_back(ParseCommit(log->folder(), path, version, *text)));
+    }
+    return winners;
+  }
+
+  void MoveTo(SnapshotPtr latest) {
+    TableDefinition moved = latest->table();
+    CheckWritable(moved.protocol, moved.metadata);
+    if (actions.metadata) {
+      KeepIdentityMarks(moved, *table);
+      actions.metadata = table->metadata;
+    }
+    if (actions.protocol) moved.protocol = table->protocol;
+    if (actions.metadata) moved.metadata = table->metadata;
+    moved.properties = ReadProperties(moved.protocol, moved.metadata);
+    *table = std::move(moved);
+    base = std::move(latest);
+  }
+
+  std::vector<AddFile> MatchingRowwiseReads(const std::vector<AddFile>& files) const {
+    const FileList list(files);
+    std::vector<AddFile> matching;
+    for (const FileIndex index :
+         list.Select(base->table(), Predicate::Or(rowwise_reads), list.AllIndexes())) {
+      matching.push_back(files[index]);
+    }
+    return matching;
   }
 
   void Describe(Operation operation, const CommitOptions& options) {
     static const std::string user_name = LookUpUserName();
+    reads.predicates = whole_reads;
+    reads.predicates.insert(reads.predicates.end(), rowwise_reads.begin(), rowwise_reads.end());
     isolation = OnlyRearranges(actions) ? Isolation::kSnapshot
                                         : (base ? base->table() : *table).properties.isolation;
     if (options.serializable && isolation != Isolation::kSnapshot) {
@@ -158,6 +218,7 @@ Transaction::Transaction(std::shared_ptr<DeltaLog> log, SnapshotPtr base, Resour
   staged.written = std::make_shared<WrittenFiles>(log->runtime().storage, log->location());
   staged.log = std::move(log);
   staged.base = std::move(base);
+  staged.lineage = std::make_shared<Lineage>(resources.memory_bytes / 2);
   staged.resources = std::move(resources);
   if (!staged.base) return;
   staged.table = staged.base->table();
@@ -176,7 +237,8 @@ const TableDefinition& Transaction::table() const {
 }
 
 WriteContext Transaction::write_context() const {
-  WriteContext context{staged_->log->runtime(), table(), staged_->resources, staged_->written};
+  WriteContext context{staged_->log->runtime(), table(), staged_->resources, staged_->written,
+                       staged_->lineage};
   int64_t& target = context.table.properties.target_file_bytes;
   target = staged_->target_file_bytes.value_or(target);
   return context;
@@ -266,7 +328,11 @@ void Transaction::SetDomain(const std::string& domain, std::optional<std::string
 }
 
 void Transaction::RecordRead(Predicate predicate) {
-  staged_->reads.predicates.push_back(std::move(predicate));
+  staged_->whole_reads.push_back(std::move(predicate));
+}
+
+void Transaction::RecordRowwiseRead(Predicate predicate) {
+  staged_->rowwise_reads.push_back(std::move(predicate));
 }
 
 std::optional<int64_t> Transaction::ReadAppVersion(const std::string& app_id) {
@@ -283,9 +349,9 @@ std::optional<int64_t> Transaction::ReadAppVersion(const std::string& app_id) {
 void Transaction::SetAppVersion(const std::string& app_id, int64_t version) {
   staged_->reads.app_ids.insert(app_id);
   std::vector<SetTransaction>& transactions = staged_->actions.transactions;
-  std::erase_if(transactions,
-                [&](const SetTransaction& staged) { return staged.app_id == app_id; });
-  transactions.push_back({.app_id = app_id, .version = version});
+  const auto [entry, is_new] = staged_->app_positions.try_emplace(app_id, transactions.size());
+  if (is_new) transactions.push_back({.app_id = app_id});
+  transactions[entry->second].version = version;
 }
 
 void Transaction::Add(std::vector<AddFile> files, bool data_change) {
@@ -305,6 +371,36 @@ void Transaction::Remove(const std::vector<AddFile>& files, bool data_change) {
 
 void Transaction::AddChangeFiles(std::vector<CdcFile> files) {
   std::ranges::move(files, std::back_inserter(staged_->actions.change_files));
+}
+
+const Actions& Transaction::staged() const { return staged_->actions; }
+
+bool Transaction::Rebase(const std::function<void(const RowDelta&)>& redo) {
+  Staged& staged = *staged_;
+  Actions& actions = staged.actions;
+  const auto require_lineage = [&] {
+    if (!staged.lineage->gave_up()) return;
+    staged.Lose("a concurrent commit changed rows, and the memory limit is too low to track them");
+  };
+  require_lineage();
+  const SnapshotPtr before = staged.base;
+  const SnapshotPtr latest = staged.log->Latest();
+  const std::vector<Actions> winners = staged.CheckWinners(*latest);
+  staged.MoveTo(latest);
+
+  const bool lacks_feed = actions.change_files.empty() && !actions.adds.empty();
+  RowDelta delta = Restage(write_context(), *before, winners, actions);
+  delta.added = staged.MatchingRowwiseReads(delta.added);
+  const size_t files = actions.adds.size() + actions.removes.size();
+  redo(delta);
+  // Readers of the change feed ignore the adds of a commit that has change files.
+  if (lacks_feed && !actions.change_files.empty()) {
+    staged.Lose("a concurrent commit added rows that this transaction should have changed");
+  }
+  const bool redone = files != actions.adds.size() + actions.removes.size();
+  const bool withdrawn = DropWithdrawnRows(write_context(), actions);
+  require_lineage();
+  return redone || withdrawn || std::ranges::any_of(delta.gone, &RowDelta::Gone::was_changed);
 }
 
 Committed Transaction::Commit(Operation operation, const CommitOptions& options) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,8 @@
 #include "protocol/predicate.h"
 
 namespace silt {
+
+struct RowDelta;
 
 /// What the history says of a commit.
 struct Operation {
@@ -70,6 +73,8 @@ class Transaction {
 
   /// The result depends on the rows of the base for which `predicate` may be true.
   void RecordRead(Predicate predicate);
+  /// The same for work that treats each of those rows on its own, and that Rebase can mend.
+  void RecordRowwiseRead(Predicate predicate);
   /// The application's last version. A concurrent change to it becomes a conflict.
   std::optional<int64_t> ReadAppVersion(const std::string& app_id);
   void SetAppVersion(const std::string& app_id, int64_t version);
@@ -79,9 +84,18 @@ class Transaction {
   void Remove(const std::vector<AddFile>& files, bool data_change = true);
   void AddChangeFiles(std::vector<CdcFile> files);
 
+  const Actions& staged() const;
+
+  /// After a conflict, makes the latest version the base. What was made from rows that have gone
+  /// since is withdrawn, and `redo` does the work for the new rows that rowwise reads may match.
+  /// Returns whether any of that changed the result. Throws CommitConflict if the transaction
+  /// depends on the winners in another way; it is then of no further use.
+  bool Rebase(const std::function<void(const RowDelta&)>& redo);
+
   /// Publishes all that is staged as one version, even if that is nothing, and then checkpoints
   /// and cleans the log where due. Enforces delta.appendOnly, except for "RESTORE". Throws
-  /// CommitConflict, CommitUnknown, or another Error if it certainly failed. Call once.
+  /// CommitConflict, CommitUnknown, or another Error if it certainly failed. Call once, or
+  /// again after Rebase.
   Committed Commit(Operation operation, const CommitOptions& options = {});
 
  private:

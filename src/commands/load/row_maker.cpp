@@ -21,7 +21,7 @@ class BoundRows {
  public:
   BoundRows(Engine& engine, const Batch& rows) : rows_(std::make_shared<Batch>(rows)) {
     if (rows->num_columns() == 0) {
-      name_ = Format("(SELECT NULL AS __silt_none FROM range({}))", rows->num_rows());
+      name_ = Format("(SELECT NULL AS __silt$none FROM range({}))", rows->num_rows());
       return;
     }
     const auto open = [held = std::weak_ptr(rows_)] { return ToReader(*held.lock()); };
@@ -34,7 +34,7 @@ class BoundRows {
   std::string name_;
 };
 
-/// A query, and those of its columns that count. It calls them __silt_0, __silt_1 and so on.
+/// A query, and those of its columns that count. It calls them __silt$0, __silt$1 and so on.
 struct Selection {
   std::string from;
   std::vector<std::pair<size_t, QueryShape::Column>> columns;
@@ -43,7 +43,7 @@ struct Selection {
 std::string WithNulls(const std::string& relation, const std::vector<std::string>& names) {
   std::string columns = "*";
   for (const std::string& name : names) columns += ", NULL AS " + QuoteName(name);
-  return Format("(SELECT {} FROM {}) AS __silt_records", columns, relation);
+  return Format("(SELECT {} FROM {}) AS __silt$records", columns, relation);
 }
 
 /// The names that the select list may read and these records happen to lack, which are to be NULL.
@@ -89,13 +89,13 @@ Selection Select(Engine& engine, const LoadPlan& plan, const Schema& known,
     });
     const bool stands_in = std::ranges::count(absent, ToLower(column.name)) > 0 && column.type &&
                            column.type->id == TypeId::kVoid && !plan.select->Defines(column.name);
-    if (!stands_in && column.name != "__silt_none") {
+    if (!stands_in && column.name != "__silt$none") {
       selection.columns.emplace_back(aliases.size(), column);
     }
-    aliases.push_back(Format("__silt_{}", aliases.size()));
+    aliases.push_back(Format("__silt${}", aliases.size()));
   }
   selection.from =
-      aliases.empty() ? relation : Format("({}) AS __silt_rows({})", query, Join(aliases, ", "));
+      aliases.empty() ? relation : Format("({}) AS __silt$rows({})", query, Join(aliases, ", "));
   return selection;
 }
 
@@ -170,7 +170,7 @@ std::vector<Batch> RowMaker::Convert(const Chunk& chunk, Batch given) {
       continue;
     }
     if (!target) throw NoSuchColumn(column.name);
-    rows.values[*target] = Format("__silt_{}", position);
+    rows.values[*target] = Format("__silt${}", position);
   }
   std::mutex mutex;
   std::vector<Batch> made;

@@ -97,13 +97,13 @@ std::vector<LaterCommit> ReadLaterCommits(DeltaLog& log, Version version, Versio
   return commits;
 }
 
-Lineage FollowFiles(const Snapshot& start, const std::vector<AddFile>& files,
+Descent FollowFiles(const Snapshot& start, const std::vector<AddFile>& files,
                     const std::vector<LaterCommit>& commits) {
   std::set<std::string> heirs;
   for (const AddFile& file : files) heirs.insert(KeyOf(file));
   const auto is_heir = [&](const AddFile& file) { return heirs.contains(KeyOf(file)); };
   PartitionReplay replay(start, files);
-  Lineage lineage;
+  Descent lineage;
   for (const LaterCommit& commit : commits) {
     FileSwap swap = replay.Apply(commit.actions);
     const bool touches = std::ranges::any_of(swap.removed, is_heir);

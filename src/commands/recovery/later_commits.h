@@ -29,7 +29,7 @@ std::optional<Version> VersionParameter(const LaterCommit& commit);
 std::set<Version> RevertedBy(DeltaLog& log, Version version);
 
 /// Where the rows of some files have gone since.
-struct Lineage {
+struct Descent {
   struct Step {
     const LaterCommit* commit = nullptr;
     FileSwap files;
@@ -42,7 +42,7 @@ struct Lineage {
 };
 
 /// Follows the rows of `files`, which are in `start`, through the commits after it.
-Lineage FollowFiles(const Snapshot& start, const std::vector<AddFile>& files,
+Descent FollowFiles(const Snapshot& start, const std::vector<AddFile>& files,
                     const std::vector<LaterCommit>& commits);
 
 }  // namespace silt

@@ -192,15 +192,15 @@ class Reverter {
   }
 
   std::string RowsRemoved(const std::string& net) const {
-    return Format("(SELECT * FROM {} WHERE __silt_count < 0)", net);
+    return Format("(SELECT * FROM {} WHERE __silt$count < 0)", net);
   }
 
   /// Materializes the rows that `files` come to, and counts them.
   std::string NetRows(const FileSwap& files) {
     const std::string net = engine_.Materialize(diff_->Net(files));
     const std::vector<Literal> sums =
-        engine_.Fetch(Format("SELECT CAST(coalesce(sum(greatest(__silt_count, 0)), 0) AS BIGINT), "
-                             "CAST(coalesce(sum(greatest(-__silt_count, 0)), 0) AS BIGINT) FROM {}",
+        engine_.Fetch(Format("SELECT CAST(coalesce(sum(greatest(__silt$count, 0)), 0) AS BIGINT), "
+                             "CAST(coalesce(sum(greatest(-__silt$count, 0)), 0) AS BIGINT) FROM {}",
                              net))[0];
     deleted_rows_ += std::get<int64_t>(sums[0]);
     inserted_rows_ += std::get<int64_t>(sums[1]);
@@ -262,25 +262,25 @@ class Reverter {
 
   void FindWrittenRows(int64_t count) {
     const std::string written = engine_.Materialize(
-        Format("SELECT *, row_number() OVER () AS __silt_value FROM ({})",
-               diff_->Sum(Format("SELECT * FROM {} WHERE __silt_count > 0", by_row_net_))));
+        Format("SELECT *, row_number() OVER () AS __silt$value FROM ({})",
+               diff_->Sum(Format("SELECT * FROM {} WHERE __silt$count > 0", by_row_net_))));
     std::vector<std::string> equal;
     for (const std::string& column : diff_->columns()) {
-      equal.push_back(Format("__silt_l.{0} IS NOT DISTINCT FROM __silt_w.{0}", column));
+      equal.push_back(Format("__silt$l.{0} IS NOT DISTINCT FROM __silt$w.{0}", column));
     }
     const std::string join =
-        Format("AS __silt_l JOIN {} AS __silt_w ON {}", written, Join(equal, " AND "));
+        Format("AS __silt$l JOIN {} AS __silt$w ON {}", written, Join(equal, " AND "));
 
-    Lineage lineage = FollowFiles(*after_, by_row_.added, later_);
-    for (Lineage::Step& step : lineage.changes) CheckLeftAlone(std::move(step), join);
+    Descent lineage = FollowFiles(*after_, by_row_.added, later_);
+    for (Descent::Step& step : lineage.changes) CheckLeftAlone(std::move(step), join);
     const std::map<std::string, AddFile> going = ByPath(swapped_.added);
     std::erase_if(lineage.files, [&](const AddFile& file) { return going.contains(KeyOf(file)); });
     searched_ = std::move(lineage.files);
     // Of equal rows, as many go as the commit wrote.
     found_ = engine_.Materialize(Format(
-        "SELECT {0} AS __silt_at_file, {1} AS __silt_at_row FROM (SELECT {0}, {1}, {2} FROM {3}) "
+        "SELECT {0} AS __silt$at_file, {1} AS __silt$at_row FROM (SELECT {0}, {1}, {2} FROM {3}) "
         "{4} "
-        "QUALIFY row_number() OVER (PARTITION BY __silt_value ORDER BY {0}, {1}) <= __silt_count",
+        "QUALIFY row_number() OVER (PARTITION BY __silt$value ORDER BY {0}, {1}) <= __silt$count",
         kFileColumn, kRowColumn, diff_->SelectList(), diff_->Scan(searched_), join));
     if (const int64_t lost = count - CountOf("SELECT * FROM " + found_); lost > 0) {
       Refuse(Format("the table no longer holds {} that it wrote", Count(lost, "row")),
@@ -288,7 +288,7 @@ class Reverter {
     }
   }
 
-  void CheckLeftAlone(Lineage::Step step, const std::string& join_to_written) {
+  void CheckLeftAlone(Descent::Step step, const std::string& join_to_written) {
     const LaterCommit& commit = *step.commit;
     // A REVERT takes out only its own commit's rows. They may equal these, but are the same rows
     // only if this commit had brought them back.
@@ -303,8 +303,8 @@ class Reverter {
     }
     CheckFilesExist(table_, commit.version, step.files.added);
     const int64_t changed =
-        CountOf(Format("SELECT __silt_value FROM ({}) {} GROUP BY __silt_value "
-                       "HAVING sum(__silt_l.__silt_count) < 0",
+        CountOf(Format("SELECT __silt$value FROM ({}) {} GROUP BY __silt$value "
+                       "HAVING sum(__silt$l.__silt$count) < 0",
                        diff_->Signed(step.files), join_to_written));
     if (changed == 0) return;
     Refuse(Format("{} has since changed or deleted {} that it wrote", commit.Name(),
@@ -336,7 +336,7 @@ class Reverter {
     const std::string rows = RowsRemoved(by_row_net_);
     if (!tracked_) return Write(rows, WriterOptions::Rows::kNew, {}, "");
     return Write(rows, WriterOptions::Rows::kTracked, {LongColumn("id"), LongColumn("version")},
-                 ", __silt_id, CAST(NULL AS BIGINT)");
+                 ", __silt$id, CAST(NULL AS BIGINT)");
   }
 
   /// RowChanges records the rows that it deletes; these are all the others.
@@ -347,33 +347,35 @@ class Reverter {
     if (parts.empty()) return;
     for (AddFile& file : Write(Join(parts, " UNION ALL "), WriterOptions::Rows::kChanges,
                                {TextColumn(std::string(kChangeTypeColumn))},
-                               ", CASE WHEN __silt_count < 0 THEN 'insert' ELSE 'delete' END")) {
+                               ", CASE WHEN __silt$count < 0 THEN 'insert' ELSE 'delete' END")) {
       transaction_.AddChangeFiles({{std::move(file)}});
     }
   }
 
-  FileEdits DeleteFoundRows() {
+  void DeleteFoundRows() {
     TableScan scan = context_.ScanVersion(table_.name, table_.log, table_.snapshot);
     scan.files = FileList(searched_);
+    scan.table = std::make_shared<TableDefinition>(transaction_.table());
     const std::vector<ChangeClause> clauses = {{.deletes = true}};
-    RowChanges changes(context_, transaction_, std::move(scan), "__silt_target", clauses);
-    changes.Find({Format("{} JOIN {} ON {} = __silt_at_file AND {} = __silt_at_row",
+    RowChanges changes(context_, transaction_, std::move(scan), "__silt$target", clauses);
+    changes.Find({Format("{} JOIN {} ON {} = __silt$at_file AND {} = __silt$at_row",
                          changes.target(), found_, kFileColumn, kRowColumn),
                   clauses, "0"});
     changes.Apply();
-    return changes.Stage();
+    changes.Stage();
   }
 
   Outcome Commit() {
-    const FileEdits edits = found_.empty() ? FileEdits() : DeleteFoundRows();
+    if (!found_.empty()) DeleteFoundRows();
+    const Actions& edits = transaction_.staged();
     std::vector<AddFile> added = by_row_net_.empty() ? std::vector<AddFile>() : WriteRemovedRows();
     added.insert(added.end(), swapped_.removed.begin(), swapped_.removed.end());
     if (now_.properties.change_data_feed) WriteChangeData();
     const StringMap metrics =
         ToMetrics({{"numDeletedRows", deleted_rows_},
                    {"numInsertedRows", inserted_rows_},
-                   {"numAddedFiles", std::ssize(added) + std::ssize(edits.added)},
-                   {"numRemovedFiles", std::ssize(swapped_.added) + std::ssize(edits.removed)}});
+                   {"numAddedFiles", std::ssize(added) + std::ssize(edits.adds)},
+                   {"numRemovedFiles", std::ssize(swapped_.added) + std::ssize(edits.removes)}});
     transaction_.Remove(swapped_.added);
     transaction_.Add(std::move(added));
     // So that of two that revert one commit at once, the second runs again and sees the first.

@@ -13,7 +13,7 @@
 namespace silt {
 namespace {
 
-constexpr const char* kIdColumn = "__silt_id";
+constexpr const char* kIdColumn = "__silt$id";
 
 bool ReadsFields(const TableDefinition& newer, const Schema& wanted, const TableDefinition& older,
                  const Schema& stored) {
@@ -114,11 +114,11 @@ std::string RowDiff::Signed(const FileSwap& swap) const {
       }
     }
     parts.push_back(
-        Format("SELECT {}, {} AS __silt_count FROM {}", SelectList(), count, Scan(whole)));
+        Format("SELECT {}, {} AS __silt$count FROM {}", SelectList(), count, Scan(whole)));
     if (pairs.empty()) return;
     const std::string rows = context_.engine().Bind(
         RowsBetween(context_.runtime(), table_.snapshot, std::move(pairs), tracked_));
-    parts.push_back(Format("SELECT {0}, {1} FROM {2} AS __silt_rows({0})", names, count, rows));
+    parts.push_back(Format("SELECT {0}, {1} FROM {2} AS __silt$rows({0})", names, count, rows));
   };
   add_side(swap.removed, swap.added, -1);
   add_side(swap.added, swap.removed, 1);
@@ -127,8 +127,8 @@ std::string RowDiff::Signed(const FileSwap& swap) const {
 
 std::string RowDiff::Sum(const std::string& query) const {
   return Format(
-      "SELECT * FROM (SELECT {0}, CAST(sum(__silt_count) AS BIGINT) AS __silt_count FROM ({1}) "
-      "GROUP BY {0}) WHERE __silt_count <> 0",
+      "SELECT * FROM (SELECT {0}, CAST(sum(__silt$count) AS BIGINT) AS __silt$count FROM ({1}) "
+      "GROUP BY {0}) WHERE __silt$count <> 0",
       Join(columns_, ", "), query);
 }
 
@@ -138,8 +138,8 @@ std::string RowDiff::Net(const FileSwap& swap) const {
 
 std::string RowDiff::Repeated(const std::string& query) const {
   return Format(
-      "SELECT {0}, CASE WHEN __silt_count < 0 THEN -1 ELSE 1 END AS __silt_count FROM "
-      "(SELECT *, unnest(range(abs(__silt_count))) AS __silt_copy FROM ({1}))",
+      "SELECT {0}, CASE WHEN __silt$count < 0 THEN -1 ELSE 1 END AS __silt$count FROM "
+      "(SELECT *, unnest(range(abs(__silt$count))) AS __silt$copy FROM ({1}))",
       Join(columns_, ", "), query);
 }
 

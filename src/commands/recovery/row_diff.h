@@ -23,7 +23,7 @@ std::string KeyOf(const FileAction& file);
 bool ReadsFilesOf(const TableDefinition& newer, const TableDefinition& older);
 
 /// Writes the queries that tell which rows a change of files comes to. Rows are equal if their
-/// values are, as in GROUP BY. The queries have columns(), and most then __silt_count: how many
+/// values are, as in GROUP BY. The queries have columns(), and most then __silt$count: how many
 /// such rows were added or, if negative, removed.
 class RowDiff {
  public:

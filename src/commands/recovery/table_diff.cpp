@@ -50,7 +50,7 @@ std::string RowsByName(Context& context, const OpenTable& table, const SnapshotP
     values.push_back(
         Format("{} AS {}", engine.Assign(old != nullptr ? name : "NULL", column), name));
   }
-  return Format("SELECT {}, {} AS __silt_count FROM {}", Join(values, ", "), count,
+  return Format("SELECT {}, {} AS __silt$count FROM {}", Join(values, ", "), count,
                 engine.Bind(context.ScanVersion(table.name, table.log, version)));
 }
 
@@ -86,19 +86,19 @@ std::string PairByKey(const Schema& schema, const std::string& columns, const st
   std::vector<std::string> changed;
   for (const Field& column : schema) {
     changed.push_back(
-        Format("CASE WHEN first_value({0}) OVER __silt_key IS DISTINCT FROM "
-               "last_value({0}) OVER __silt_key THEN {1} END",
+        Format("CASE WHEN first_value({0}) OVER __silt$key IS DISTINCT FROM "
+               "last_value({0}) OVER __silt$key THEN {1} END",
                QuoteName(column.name), QuoteString(column.name)));
   }
   return Format(
-      "SELECT {0}, CASE WHEN __silt_count < 0 AND __silt_paired THEN 'update_preimage' "
-      "WHEN __silt_paired THEN 'update_postimage' WHEN __silt_count < 0 THEN 'delete' "
-      "ELSE 'insert' END AS _change_type, CASE WHEN __silt_paired THEN "
-      "list_filter(__silt_changed, lambda silt_x: silt_x IS NOT NULL) END AS _changed_columns "
-      "FROM (SELECT *, count(*) OVER __silt_key = 2 AND first_value(__silt_count) OVER __silt_key "
-      "< last_value(__silt_count) OVER __silt_key AS __silt_paired, [{1}] AS __silt_changed "
-      "FROM ({2}) WINDOW __silt_key AS (PARTITION BY {3} ORDER BY __silt_count "
-      "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) ORDER BY {3}, __silt_count",
+      "SELECT {0}, CASE WHEN __silt$count < 0 AND __silt$paired THEN 'update_preimage' "
+      "WHEN __silt$paired THEN 'update_postimage' WHEN __silt$count < 0 THEN 'delete' "
+      "ELSE 'insert' END AS _change_type, CASE WHEN __silt$paired THEN "
+      "list_filter(__silt$changed, lambda silt_x: silt_x IS NOT NULL) END AS _changed_columns "
+      "FROM (SELECT *, count(*) OVER __silt$key = 2 AND first_value(__silt$count) OVER __silt$key "
+      "< last_value(__silt$count) OVER __silt$key AS __silt$paired, [{1}] AS __silt$changed "
+      "FROM ({2}) WINDOW __silt$key AS (PARTITION BY {3} ORDER BY __silt$count "
+      "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) ORDER BY {3}, __silt$count",
       columns, Join(changed, ", "), rows, key);
 }
 
@@ -124,7 +124,7 @@ std::string TableDiff(Context& context, const TableName& name, const FunctionCal
     return PairByKey(schema, columns, rows, Join(KeyColumns(schema, key->second), ", "));
   }
   return Format(
-      "SELECT {}, CASE WHEN __silt_count < 0 THEN 'delete' ELSE 'insert' END AS _change_type "
+      "SELECT {}, CASE WHEN __silt$count < 0 THEN 'delete' ELSE 'insert' END AS _change_type "
       "FROM ({})",
       columns, rows);
 }

@@ -58,10 +58,17 @@ class Simulation {
     for (const AddFile& file : files_) {
       if (Chance(70)) EditFile(editor, file, assigned);
     }
-    if (Chance(50)) editor.Insert(NewRows(5, /*feeds=*/!feed_.empty()));
+    int64_t made_rows = std::ranges::count_if(
+        feed_, [](const std::string& line) { return line.ends_with("update_postimage"); });
+    if (Chance(50)) {
+      editor.Insert(NewRows(5, /*feeds=*/!feed_.empty()));
+      made_rows += 5;
+    }
     const FileEdits edits = editor.Finish();
     if (properties().deletion_vectors) {
-      EXPECT_EQ(edits.copied_rows, 0);
+      for (const AddFile& file : edits.added)
+        made_rows -= file.deletion_vector ? 0 : *file.LiveRows();
+      EXPECT_EQ(made_rows, 0) << "rows were copied";
     }
     EXPECT_THAT(ReadFeed(edits),
                 UnorderedElementsAreArray(properties().change_data_feed ? feed_ : Lines()));
@@ -243,14 +250,14 @@ struct Vectors : testing::Test {
 
 TEST_F(Vectors, NeedNoDataFileAndShareOneFile) {
   const FileEdits deleted = Edit({file, table.WriteOne(rows)}, {}, {"[1, true]"});
-  ASSERT_EQ(deleted.deletion_vectors_added, 2);
+  ASSERT_EQ(deleted.added.size(), 2);
   EXPECT_EQ(deleted.added[0].deletion_vector->path_or_inline,
             deleted.added[1].deletion_vector->path_or_inline);
   const FileEdits updated =
       Edit({deleted.added[1]}, {0, 1, 2, 3}, {R"([0, false, 9, "z", 1, null])"});
-  EXPECT_EQ(updated.deletion_vectors_updated, 1);
+  EXPECT_EQ(updated.added.at(0).deletion_vector->cardinality, 2);
   const FileEdits emptied = Edit({deleted.added[0]}, {}, {"[0, true]", "[2, true]"});
-  EXPECT_EQ(emptied.deletion_vectors_removed, 1);
+  EXPECT_EQ(emptied.removed.size(), 1);
   EXPECT_THAT(emptied.added, testing::IsEmpty());
   EXPECT_EQ(table.storage->data_files_read, 0);
   EXPECT_THAT(table.Read(updated.added), ElementsAre("3|c|0|null", "9|z|1|null"));
@@ -265,7 +272,6 @@ TEST_F(Vectors, TakeAnUnknownRowCountFromTheFooter) {
 TEST_F(Vectors, OffKeepsTheOrderOfRows) {
   table.context.table.properties.deletion_vectors = false;
   const FileEdits edits = Edit({file}, {1}, {R"([1, false, "z"])"});
-  EXPECT_EQ(edits.copied_rows, 2);
   ASSERT_EQ(edits.added.size(), 1);
   EXPECT_THAT(table.Read(edits.added), ElementsAre("1|a|0|null", "2|z|0|null", "3|c|0|null"));
 }
