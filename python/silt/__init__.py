@@ -1,5 +1,6 @@
 """Delta Lake tables, without a JVM: through SQL, or with the names of the `deltalake` package."""
 
+from silt import _loading  # noqa: F401 - before anything imports the extension.
 from silt._changes import TableAlterer, TableFeatures, TableMerger, TableOptimizer
 from silt._commit import CommitProperties, PostCommitHookProperties, Transaction
 from silt._connection import Connection, connect, sql

@@ -119,6 +119,29 @@ def test_ctrl_c_interrupts_only_the_main_threads_work(tmp_path):
     assert data_files(tmp_path / "stopped") == []
 
 
+def test_first_import_in_a_thread_that_ends():
+    program = """
+        def query():
+            import silt
+            print(silt.sql("SELECT 1 AS n").to_pylist()[0]["n"], end="", flush=True)
+
+        def query_in_threads():
+            for _ in range(3):
+                thread = threading.Thread(target=query)
+                thread.start()
+                thread.join()
+                time.sleep(0.05)  # Until its stack is free for the next.
+
+        query_in_threads()
+        if os.fork() == 0:
+            query_in_threads()
+            os._exit(0)
+        assert os.wait()[1] == 0
+        query()
+    """
+    assert run(program) == "1" * 7
+
+
 def test_threads_share_a_table_and_a_connection(tmp_path):
     table = silt.DeltaTable.create(tmp_path / "t", pa.schema({"id": pa.int64()}))
     db = silt.connect(tmp_path)
