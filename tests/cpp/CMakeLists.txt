@@ -14,7 +14,7 @@ function(silt_test_folder folder)
   target_link_libraries(${folder}_tests PRIVATE silt_test_support ${ARGN})
   silt_compile(${folder}_tests -O0 gmock/gmock.h)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT AWS_EC2_METADATA_DISABLED=true)
+  set_tests_properties(${folder} PROPERTIES TIMEOUT 900 ENVIRONMENT AWS_EC2_METADATA_DISABLED=true)
 endfunction()
 
 silt_test_folder(base)
