@@ -1,5 +1,6 @@
 #include "protocol/definition_rules.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/format.h"
@@ -57,6 +58,43 @@ void CheckFields(const Schema& fields, const std::string& prefix, int depth) {
     }
     CheckValueSource(field, name, depth == 1);
     CheckFields(field.type.children, name + ".", depth + 1);
+  }
+}
+
+/// The column of `before` that holds the data of `column`, under whichever name.
+const Field* Predecessor(const Field& column, const TableDefinition& table,
+                         const TableDefinition& before) {
+  const auto found = std::ranges::find_if(before.schema(), [&](const Field& old) {
+    return before.PhysicalName(old) == table.PhysicalName(column);
+  });
+  return found == before.schema().end() ? nullptr : &*found;
+}
+
+/// What another writer has declared is left alone.
+void CheckNewValueSources(const TableDefinition& table, const TableDefinition* previous) {
+  static const Field kNone;
+  for (const Field& column : table.schema()) {
+    const auto expression = column.GetText(kGenerationKey);
+    const auto identity = column.identity();
+    const auto value = column.GetText(kDefaultKey);
+    if (!expression && !identity && !value) continue;
+    const Field* found = previous ? Predecessor(column, table, *previous) : nullptr;
+    const Field& old = found ? *found : kNone;
+    const bool newly_generated =
+        (expression && expression != old.GetText(kGenerationKey)) || (identity && !old.identity());
+    if (newly_generated && previous) {
+      Refuse(Format("'{}' cannot be added as a generated column, which the table's rows would lack",
+                    column.name),
+             "Declare it in CREATE OR REPLACE TABLE");
+    }
+    const bool new_value =
+        value && value != old.GetText(kDefaultKey) && !EqualsIgnoreCase(Trim(*value), "null");
+    if ((newly_generated || new_value) && column.type.id == TypeId::kVariant) {
+      Refuse(
+          Format("column '{}' is a variant, so it cannot be generated or have a default "
+                 "other than NULL",
+                 column.name));
+    }
   }
 }
 
@@ -178,6 +216,7 @@ void CheckDefinition(const TableDefinition& table, const TableDefinition* previo
     CheckNotPartitionedAndClustered(table);
   }
   CheckReservedNames(table);
+  CheckNewValueSources(table, previous);
   if (!previous || previous->properties.stats_columns != now.stats_columns)
     CheckStatsColumns(table);
   if (!previous || previous->properties.log_retention_ms != now.log_retention_ms ||
