@@ -21,7 +21,8 @@ class CommitProperties:
     """Additions to a commit.
 
     Args:
-        custom_metadata: JSON values that `DeltaTable.history` shows.
+        custom_metadata: JSON values that `DeltaTable.history` shows. `userName` and `userId` name
+            the author. A key that readers of the log know must have the type that they expect.
         max_commit_retries: How often to step past other writers. By default there is no limit.
         app_transactions: Stored atomically with the change. Two writers that store one for the
             same application at the same time conflict.

@@ -5,7 +5,7 @@
 //   _silt/tables/<schema>/<table>.json  An external table: "location", or "folder" for one that
 //                                       lies within the warehouse and moves with it.
 //   _silt/folders/<folder>.json         The folder is no managed table although it may hold a log:
-//                                       "state" is "external" or "dropping".
+//                                       "state" is "external", or "dropping" with the drop's "id".
 
 #include "catalog/warehouse.h"
 
@@ -15,6 +15,7 @@
 #include <set>
 
 #include "base/format.h"
+#include "base/time.h"
 #include "protocol/json.h"
 #include "storage/path.h"
 
@@ -23,8 +24,8 @@ namespace {
 
 /// With its suffixes, a name must fit a file system's 255 bytes.
 constexpr size_t kMaxEncodedNameBytes = 200;
-/// A drop that began this long ago is past deleting the log, or has crashed.
-constexpr int64_t kDropPatienceMs = 3000;
+/// A drop is left alone for this long. Then others that need the name join in, as it may have died.
+constexpr int64_t kDropPatienceMs = kLeaseMs + 2000;
 constexpr std::string_view kRecordSuffix = ".json";
 constexpr std::string_view kSchemaSuffix = ".db";
 
@@ -79,7 +80,7 @@ bool IsManagedFolder(std::string_view folder) {
 class Files {
  public:
   Files(const Runtime& runtime, const std::string& root)
-      : storage_(*runtime.storage), clock_(*runtime.clock), root_(root) {}
+      : runtime_(runtime), storage_(*runtime.storage), clock_(*runtime.clock), root_(root) {}
 
   static std::string SchemaRecord(std::string_view schema) {
     return Format("_silt/schemas/{}{}", Encode(schema), kRecordSuffix);
@@ -129,7 +130,7 @@ class Files {
     return storage_.PutIfAbsent(Path(record), object.ToString() + "\n");
   }
 
-  void Remove(std::string_view record) const { DeleteAll({Path(record)}); }
+  void Remove(std::string_view record) const { DeleteAll(storage_, root_, {Path(record)}); }
 
   /// The names among the files or folders in `folder`.
   std::vector<std::string> Names(std::string_view folder, std::string_view suffix) const {
@@ -170,17 +171,39 @@ class Files {
     return Read(FolderRecord(folder)).value_or(StringMap())["state"];
   }
 
-  /// Waits for a drop that is under way, and completes one that crashed.
-  void SettleDrop(const std::string& folder) const {
+  DeletedFiles Drop(const std::string& folder) const {
+    const std::string record = FolderRecord(folder);
+    // Of a file that is not there, so that a table that cannot be deleted stays whole.
+    DeleteAll(storage_, root_, {Path(folder + "/_delta_log/.silt-none")});
+    const std::string id = clock_.NewUuid();
+    const int64_t started_ms = clock_.NowMs();
+    // With this one write the name is gone, whatever becomes of the rest.
+    if (!Create(record, {{"state", "dropping"}, {"id", id}}) && PendingDrop(folder) != id) {
+      return SettleDrop(folder).value_or(DeletedFiles());
+    }
+    return CompleteDrop(folder, id, started_ms + kDropPatienceMs);
+  }
+
+  /// Waits for a drop that is under way, and completes one that was cut short. Empty if there is
+  /// none.
+  std::optional<DeletedFiles> SettleDrop(const std::string& folder) const {
     constexpr int64_t kPollMs = 50;
-    for (int64_t waited_ms = 0; FolderState(folder) == "dropping"; waited_ms += kPollMs) {
+    // The store's clock may be behind this machine's.
+    const int64_t old_ms = kDropPatienceMs + (IsLocal(root_) ? 0 : kMsPerHour);
+    std::optional<DeletedFiles> deleted;
+    std::map<std::string, int64_t> first_seen_ms;
+    while (const std::optional<std::string> id = PendingDrop(folder)) {
+      if (!deleted) deleted.emplace();
+      const int64_t now_ms = clock_.NowMs();
+      const int64_t waited_ms = now_ms - first_seen_ms.try_emplace(*id, now_ms).first->second;
       const std::optional<FileInfo> record = storage_.Stat(Path(FolderRecord(folder)));
-      if (record && std::max(waited_ms, clock_.NowMs() - record->modified_ms) >= kDropPatienceMs) {
-        DeleteFolder(folder, Tree(folder));
+      if (record && (waited_ms >= kDropPatienceMs || now_ms - record->modified_ms >= old_ms)) {
+        *deleted += CompleteDrop(folder, *id, /*alone_until_ms=*/0);
       } else {
         clock_.SleepMs(kPollMs);
       }
     }
+    return deleted;
   }
 
   std::vector<FileInfo> Tree(const std::string& folder) const {
@@ -190,28 +213,6 @@ class Files {
     return tree;
   }
 
-  /// The log goes first, oldest first, so that a reader by path never finds a version without its
-  /// files, nor an old version as the latest. The folder's record goes last.
-  void DeleteFolder(const std::string& folder, const std::vector<FileInfo>& tree) const {
-    const std::string log_folder = Path(folder + "/_delta_log");
-    std::vector<std::string> log;
-    std::vector<std::string> data;
-    for (const FileInfo& entry : tree) {
-      if (!entry.is_folder) (RelativeTo(log_folder, entry.path) ? log : data).push_back(entry.path);
-    }
-    if (!log.empty() && storage_.Delete(root_, {log.front()}).empty()) {
-      Remove(FolderRecord(folder));
-      ThrowUndeleted(log.front());
-    }
-    DeleteAll(log);
-    DeleteAll(data);
-    for (auto entry = tree.rbegin(); entry != tree.rend(); ++entry) {
-      if (entry->is_folder) storage_.DeleteEmptyFolder(entry->path);
-    }
-    storage_.DeleteEmptyFolder(Path(folder));
-    Remove(FolderRecord(folder));
-  }
-
  private:
   [[noreturn]] void ThrowDamaged(std::string_view record) const {
     throw Error(ErrorKind::kDamaged,
@@ -219,20 +220,49 @@ class Files {
                 "Delete it, and create the name again");
   }
 
-  [[noreturn]] static void ThrowUndeleted(const std::string& path) {
-    throw Error(ErrorKind::kStorage, Format("could not delete '{}'", path),
-                "Check its permissions; silt deletes nothing through a symbolic link");
+  /// Its id, which is empty if the first release began it.
+  std::optional<std::string> PendingDrop(const std::string& folder) const {
+    StringMap record = Read(FolderRecord(folder)).value_or(StringMap());
+    return record["state"] == "dropping" ? std::optional(record["id"]) : std::nullopt;
   }
 
-  void DeleteAll(const std::vector<std::string>& paths) const {
-    if (paths.empty()) return;
-    const std::vector<std::string> deleted = storage_.Delete(root_, paths);
-    const std::set<std::string_view> gone(deleted.begin(), deleted.end());
-    for (const std::string& path : paths) {
-      if (!gone.contains(path)) ThrowUndeleted(path);
+  /// Deletes the folder and then its record. No other process joins in before `alone_until_ms`.
+  DeletedFiles CompleteDrop(const std::string& folder, const std::string& id,
+                            int64_t alone_until_ms) const {
+    const LogFolder log(runtime_, Path(folder), std::nullopt);
+    const auto is_alone = [&] { return clock_.NowMs() < alone_until_ms; };
+    const auto is_pending = [&] { return is_alone() || PendingDrop(folder) == id; };
+    DeletedFiles deleted;
+    do {
+      if (EndTable(log, is_pending)) {
+        deleted += DeleteEndedTable(log, root_);
+      } else if (id.empty()) {
+        deleted += DeleteDataWithoutLog(folder, is_pending);
+      }
+      if (is_alone()) break;
+      // What the others have sent must arrive before the name is free.
+      clock_.SleepMs(kLeaseMs);
+    } while (IsBeingDropped(log, log.List()));
+    if (is_pending()) Remove(FolderRecord(folder));
+    return deleted;
+  }
+
+  /// The first release deleted the log first.
+  DeletedFiles DeleteDataWithoutLog(const std::string& folder,
+                                    const std::function<bool()>& is_pending) const {
+    DeletedFiles deleted;
+    std::vector<std::string> paths;
+    for (const FileInfo& entry : Tree(folder)) {
+      if (entry.is_folder) continue;
+      paths.push_back(entry.path);
+      deleted += {1, entry.size_bytes};
     }
+    if (!is_pending()) return {};
+    DeleteAll(storage_, root_, paths);
+    return deleted;
   }
 
+  const Runtime& runtime_;
   Storage& storage_;
   Clock& clock_;
   const std::string& root_;
@@ -262,6 +292,7 @@ void ClaimFolder(const Files& files, const std::string& folder) {
     const bool ours =
         name.starts_with('.') ||
         ((name.starts_with("part-") || name.starts_with("cdc-")) && name.ends_with(".parquet")) ||
+        (name.starts_with("deletion_vector_") && name.ends_with(".bin")) ||
         RelativeTo(files.Path(folder + "/_delta_log"), entry.path);
     if (!entry.is_folder && !ours) refuse(Format("the file '{}'", name));
   }
@@ -312,8 +343,12 @@ void Warehouse::DropSchema(std::string_view schema) const {
                 "Drop its tables first, or add CASCADE");
   }
   const Files files(runtime_, location_);
+  const std::string folder = Encode(schema) + std::string(kSchemaSuffix);
+  for (const std::string& name : files.Names("_silt/folders/" + folder, kRecordSuffix)) {
+    files.SettleDrop(ManagedFolder(schema, name));
+  }
   files.Remove(Files::SchemaRecord(schema));
-  runtime_.storage->DeleteEmptyFolder(files.Path(Encode(schema) + std::string(kSchemaSuffix)));
+  runtime_.storage->DeleteEmptyFolder(files.Path(folder));
 }
 
 std::optional<CatalogEntry> Warehouse::FindTable(std::string_view schema,
@@ -384,11 +419,17 @@ bool Warehouse::AddTable(const CatalogEntry& entry) const {
   return winner && winner->location == entry.location;
 }
 
-void Warehouse::DropTable(const CatalogEntry& entry) const {
+std::optional<DeletedFiles> Warehouse::FinishDrop(std::string_view schema,
+                                                  std::string_view name) const {
+  if (!IsUsable(name) || !HasSchema(schema)) return std::nullopt;
+  return Files(runtime_, location_).SettleDrop(ManagedFolder(schema, name));
+}
+
+DeletedFiles Warehouse::DropTable(const CatalogEntry& entry) const {
   const Files files(runtime_, location_);
   if (!entry.managed) {
     files.Remove(Files::TableRecord(entry.schema, entry.name));
-    return;
+    return {};
   }
   const std::string folder = ManagedFolder(entry.schema, entry.name);
   const std::string root = files.Path(folder);
@@ -405,12 +446,7 @@ void Warehouse::DropTable(const CatalogEntry& entry) const {
       ThrowFolderShared(entry, std::string(ParentFolder(parent)));
     }
   }
-  // With this one write the name is gone, whatever becomes of the deletes.
-  if (files.Create(Files::FolderRecord(folder), {{"state", "dropping"}})) {
-    files.DeleteFolder(folder, files.Tree(folder));
-  } else {
-    files.SettleDrop(folder);
-  }
+  return files.Drop(folder);
 }
 
 }  // namespace silt

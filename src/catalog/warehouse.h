@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "log/dropping.h"
 #include "storage/storage.h"
 
 namespace silt {
@@ -46,7 +47,9 @@ class Warehouse {
   /// table needs no record: it exists as soon as its log does, so a crash cannot lose the name.
   bool AddTable(const CatalogEntry& entry) const;
   /// Forgets the name, and deletes the files of a managed table.
-  void DropTable(const CatalogEntry& entry) const;
+  DeletedFiles DropTable(const CatalogEntry& entry) const;
+  /// Completes a drop of that name that was cut short. Empty if there is none.
+  std::optional<DeletedFiles> FinishDrop(std::string_view schema, std::string_view name) const;
 
  private:
   Runtime runtime_;

@@ -5,6 +5,8 @@
 
 #include "base/format.h"
 #include "log/checkpoint_encoder.h"
+#include "log/dropping.h"
+#include "log/ingest_ids.h"
 #include "log/snapshot_state.h"
 #include "protocol/features.h"
 #include "protocol/json.h"
@@ -28,8 +30,13 @@ std::string ToLines(const Actions& actions, std::string metadata_json) {
 Actions TableActions(const Snapshot& snapshot, int64_t now_ms) {
   Actions actions{.protocol = snapshot.table().protocol};
   for (const auto& [id, transaction] : snapshot.transactions()) {
-    if (!HasExpired(transaction, snapshot.table(), now_ms))
+    // An ingest that lost only some of its positions would load their files again.
+    const auto owner = snapshot.transactions().find(std::string(IngestOf(id).value_or(id)));
+    if (!HasExpired(transaction, snapshot.table(), now_ms) ||
+        (owner != snapshot.transactions().end() &&
+         !HasExpired(owner->second, snapshot.table(), now_ms))) {
       actions.transactions.push_back(transaction);
+    }
   }
   for (const auto& [name, configuration] : snapshot.domains()) {
     actions.domains.push_back({name, configuration});
@@ -59,20 +66,29 @@ void WriteFileActions(const Snapshot& snapshot, int64_t now_ms, CheckpointEncode
   });
 }
 
-Written WriteClassic(const LogFolder& folder, const Snapshot& snapshot, int64_t now_ms) {
-  CheckpointEncoder encoder(folder.storage(),
-                            folder.VersionPath(snapshot.version(), "checkpoint.parquet"),
-                            snapshot.table(), CheckpointLayout::kClassic);
+/// For a file that may be about to be replaced. On a disk, Hadoop keeps a checksum beside each file
+/// that it writes, and takes other contents for corruption.
+void RemoveHadoopChecksum(const LogFolder& folder, const std::string& path) {
+  if (!folder.is_local()) return;
+  folder.storage().Delete(folder.path(), {Format("{}/.{}.crc", folder.path(), FileName(path))});
+}
+
+Written WriteClassic(const LogFolder& folder, const Snapshot& snapshot, int64_t now_ms,
+                     LogLease& lease) {
+  const std::string path = folder.VersionPath(snapshot.version(), "checkpoint.parquet");
+  CheckpointEncoder encoder(folder.storage(), path, snapshot.table(), CheckpointLayout::kClassic);
   const std::string lines =
       ToLines(TableActions(snapshot, now_ms), *snapshot.state().metadata_json);
   encoder.WriteOtherActions(lines);
   Written written{.actions = std::ranges::count(lines, '\n')};
   WriteFileActions(snapshot, now_ms, encoder, written);
-  written.size_bytes = encoder.Close();
+  RemoveHadoopChecksum(folder, path);
+  lease.Publish(path, [&] { written.size_bytes = encoder.Close(); });
   return written;
 }
 
-Written WriteV2(const LogFolder& folder, const Snapshot& snapshot, int64_t now_ms) {
+Written WriteV2(const LogFolder& folder, const Snapshot& snapshot, int64_t now_ms,
+                LogLease& lease) {
   const std::string name = Format("checkpoint.{}", folder.runtime().clock->NewUuid());
   const std::string sidecar = Format("{:020}.{}.parquet", snapshot.version(), name);
   CheckpointEncoder encoder(folder.storage(), JoinPath(folder.SidecarFolder(), sidecar),
@@ -86,19 +102,19 @@ Written WriteV2(const LogFolder& folder, const Snapshot& snapshot, int64_t now_m
     actions.sidecars.push_back({sidecar, written.size_bytes, now_ms});
   }
   const std::string lines = ToLines(actions, *snapshot.state().metadata_json);
-  folder.storage().Put(folder.VersionPath(snapshot.version(), name + ".json"), lines);
+  lease.Put(folder.VersionPath(snapshot.version(), name + ".json"), lines);
   written.actions += std::ranges::count(lines, '\n');
   written.size_bytes += std::ssize(lines);
   return written;
 }
 
-Written WriteInTableForm(const LogFolder& folder, const Snapshot& snapshot) {
+Written WriteInTableForm(const LogFolder& folder, const Snapshot& snapshot, LogLease& lease) {
   const int64_t now_ms = folder.runtime().clock->NowMs();
-  return snapshot.table().properties.v2_checkpoints ? WriteV2(folder, snapshot, now_ms)
-                                                    : WriteClassic(folder, snapshot, now_ms);
+  return snapshot.table().properties.v2_checkpoints ? WriteV2(folder, snapshot, now_ms, lease)
+                                                    : WriteClassic(folder, snapshot, now_ms, lease);
 }
 
-void WriteHint(const LogFolder& folder, Version version, const Written& written) {
+void WriteHint(const LogFolder& folder, Version version, const Written& written, LogLease& lease) {
   const std::optional<Version> hint = folder.LastCheckpoint();
   if (hint > version && folder.storage().Stat(folder.CommitPath(*hint))) return;
   const std::string text = JsonObject()
@@ -107,8 +123,10 @@ void WriteHint(const LogFolder& folder, Version version, const Written& written)
                                .Number("sizeInBytes", written.size_bytes)
                                .Number("numOfAddFiles", written.totals.files)
                                .ToString();
+  const std::string path = JoinPath(folder.path(), LogFolder::kLastCheckpoint);
+  RemoveHadoopChecksum(folder, path);
   // Synced, although only a hint: not every reader copes with an empty one.
-  folder.storage().Put(JoinPath(folder.path(), LogFolder::kLastCheckpoint), text + '\n');
+  lease.Put(path, text + '\n');
 }
 
 }  // namespace
@@ -116,34 +134,34 @@ void WriteHint(const LogFolder& folder, Version version, const Written& written)
 TableTotals WriteCheckpoint(DeltaLog& log, const Snapshot& snapshot) {
   // A checkpoint would drop what a feature that silt lacks keeps in the log.
   CheckWritable(snapshot.table().protocol, snapshot.table().metadata);
+  LogLease lease(snapshot);
   Written written;
   try {
-    written = WriteInTableForm(log.folder(), snapshot);
+    written = WriteInTableForm(log.folder(), snapshot, lease);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kDamaged) throw;
     // Loading gets around a damaged checkpoint, which streaming cannot.
     snapshot.state().Files(ActionKind::kAdd);
     snapshot.state().Files(ActionKind::kRemove);
-    written = WriteInTableForm(log.folder(), snapshot);
+    written = WriteInTableForm(log.folder(), snapshot, lease);
   }
-  WriteHint(log.folder(), snapshot.version(), written);
+  WriteHint(log.folder(), snapshot.version(), written, lease);
   return snapshot.state().totals.Get([&] { return written.totals; });
 }
 
-void WriteClassicNamedCopy(const LogFolder& folder, const Checkpoint& checkpoint) {
+void WriteClassicNamedCopy(const LogFolder& folder, const Checkpoint& checkpoint, LogLease& lease) {
   Actions actions = checkpoint.contents().actions;
   const TableDefinition table(folder.location(), *actions.protocol, *actions.metadata);
   actions.metadata.reset();
-  CheckpointEncoder encoder(folder.storage(),
-                            folder.VersionPath(checkpoint.version(), "checkpoint.parquet"), table,
-                            CheckpointLayout::kV2);
+  const std::string path = folder.VersionPath(checkpoint.version(), "checkpoint.parquet");
+  CheckpointEncoder encoder(folder.storage(), path, table, CheckpointLayout::kV2);
   encoder.WriteOtherActions(ToLines(actions, checkpoint.contents().metadata_json));
   if (actions.sidecars.empty()) {
     for (const ActionKind kind : {ActionKind::kAdd, ActionKind::kRemove}) {
       checkpoint.Scan(kind, [&](const FileRun& run) { encoder.WriteFiles(kind, run); });
     }
   }
-  encoder.Close();
+  lease.Publish(path, [&] { encoder.Close(); });
 }
 
 }  // namespace silt

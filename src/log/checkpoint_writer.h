@@ -2,6 +2,7 @@
 
 #include "log/checksum.h"
 #include "log/delta_log.h"
+#include "log/dropping.h"
 
 namespace silt {
 
@@ -14,6 +15,6 @@ class Checkpoint;
 
 /// Publishes a V2 checkpoint again under the classic name, where clients that do not know the
 /// feature find the protocol and refuse the table.
-void WriteClassicNamedCopy(const LogFolder& folder, const Checkpoint& checkpoint);
+void WriteClassicNamedCopy(const LogFolder& folder, const Checkpoint& checkpoint, LogLease& lease);
 
 }  // namespace silt

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/format.h"
+#include "log/dropping.h"
 #include "log/snapshot_state.h"
 #include "protocol/json.h"
 
@@ -82,8 +83,15 @@ void WriteChecksum(const Snapshot& snapshot, const TableTotals& totals) {
   }
   checksum.Raw("metadata", *state.metadata_json)
       .Raw("protocol", BodiesOf({.protocol = table.protocol}));
-  state.folder.storage().PutUnsynced(state.folder.ChecksumPath(state.version),
-                                     checksum.ToString() + '\n');
+  const std::string path = state.folder.ChecksumPath(state.version);
+  LogLease lease(snapshot);
+  // The protocol forbids overwriting one, even if it is wrong.
+  const auto put = [&] {
+    (void)state.folder.storage().PutIfConfirmed(
+        path, checksum.ToString() + '\n', [&] { lease.Renew(); }, Durability::kUnsynced);
+  };
+  if (state.folder.is_local()) return put();
+  lease.Publish(path, put);
 }
 
 std::optional<TableTotals> KnownTotals(const Snapshot& snapshot) {

@@ -31,7 +31,7 @@ TableTotals CountFiles(const FileList& files);
 /// Empty if the version has none. An empty file, which a power cut can leave, counts as none.
 /// Throws kDamaged, naming the file, if it does not parse.
 std::optional<VersionChecksum> ReadChecksum(const LogFolder& folder, Version version);
-/// `snapshot` comes straight from a commit.
+/// `snapshot` comes straight from a commit. Leaves a checksum that exists.
 void WriteChecksum(const Snapshot& snapshot, const TableTotals& totals);
 
 /// The totals if they can be had without loading the file list or asking a remote store.

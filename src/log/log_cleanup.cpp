@@ -105,20 +105,22 @@ int64_t CleanUpLog(DeltaLog& log, const Snapshot& latest) {
   const auto retained = std::ranges::upper_bound(times, cutoff_ms, {}, &CommitTime::time_ms);
   std::optional<Version> oldest_retained;
   if (retained != times.end()) oldest_retained = retained->version;
+  // The version that was current at the cutoff was so within the retention too, and must stay.
+  const Version cutoff_version = retained == times.begin() ? -1 : std::prev(retained)->version;
 
   int64_t deleted = 0;
   Version oldest = times.empty() ? latest.version() : times.front().version;
   if (!listing.checkpoints.empty()) oldest = std::min(oldest, listing.checkpoints[0].version);
-  const auto boundary = FindBoundary(
-      folder, listing, std::max(oldest + 1, ProtectedBefore(table)),
-      std::min({oldest_retained.value_or(latest.version()), *last_checkpoint, latest.version()}));
+  const auto boundary =
+      FindBoundary(folder, listing, std::max(oldest + 1, ProtectedBefore(table)),
+                   std::min({cutoff_version, *last_checkpoint, latest.version()}));
   if (boundary) {
+    LogLease lease(latest);
     if (boundary->contents().actions.checkpoint_version &&
         !HasClassicName(folder, listing, boundary->version())) {
-      WriteClassicNamedCopy(folder, *boundary);
+      WriteClassicNamedCopy(folder, *boundary, lease);
     }
-    deleted = std::ssize(
-        folder.storage().Delete(folder.path(), FilesBefore(listing, boundary->version())));
+    deleted = lease.Delete(FilesBefore(listing, boundary->version()));
     if (Supports(table.protocol, "v2Checkpoint"))
       deleted += DeleteUnusedSidecars(folder, cutoff_ms);
   }

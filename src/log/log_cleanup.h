@@ -6,8 +6,8 @@
 
 namespace silt {
 
-/// Deletes the log files past `latest`'s delta.logRetentionDuration that no retained version
-/// needs. Returns how many.
+/// Deletes the log files that no version needs which was current at any time within `latest`'s
+/// delta.logRetentionDuration. Returns how many.
 int64_t CleanUpLog(DeltaLog& log, const Snapshot& latest);
 /// The same, but without a listing while nothing has expired since the last call for `log`.
 int64_t CleanUpLogIfDue(DeltaLog& log, const Snapshot& latest);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/format.h"
+#include "log/dropping.h"
 #include "log/snapshot_loader.h"
 #include "log/snapshot_state.h"
 #include "protocol/features.h"
@@ -167,6 +168,7 @@ void SnapshotBuilder::Apply(Version version, const ParsedLogFile& file) {
 
 void SnapshotBuilder::ApplyTableActions(const ParsedLogFile& file) {
   const Actions& actions = file.actions;
+  if (EndsTable(actions)) throw TableDropped(folder_);
   if (actions.protocol) protocol_ = actions.protocol;
   if (actions.metadata) {
     metadata_ = actions.metadata;

@@ -6,6 +6,7 @@
 
 #include "base/format.h"
 #include "base/resources.h"
+#include "log/dropping.h"
 
 namespace silt {
 namespace {
@@ -165,6 +166,16 @@ bool IsSameFile(const FileInfo& left, const FileInfo& right) {
          left.modified_ms == right.modified_ms;
 }
 
+/// Whether no file can have been deleted between the two listings.
+bool StartsAlike(const LogListing& before, const LogListing& after) {
+  return after.EarliestVersion() == before.EarliestVersion() &&
+         after.checkpoints.size() == before.checkpoints.size() &&
+         std::ranges::all_of(before.commits, [&](const auto& commit) {
+           const auto found = after.commits.find(commit.first);
+           return found != after.commits.end() && IsSameFile(found->second, commit.second);
+         });
+}
+
 std::optional<std::vector<NewCommit>> ProbeCommitsAfter(const Snapshot::State& base) {
   const LogFolder& folder = base.folder;
   Storage& storage = folder.storage();
@@ -229,11 +240,11 @@ SnapshotPtr LoadSnapshot(const LogFolder& folder, std::optional<Version> version
       return LoadListed(folder, listing, target, /*whole_log=*/true);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kDamaged) throw;
-      if (target < listing.EarliestVersion()) throw NoSuchVersion(folder, listing, target);
-      // What was listed may have been cleaned up since.
+      // What was listed may have been cleaned up or dropped since.
       LogListing again = folder.List();
-      if (again.EarliestVersion() == listing.EarliestVersion() &&
-          again.checkpoints.size() == listing.checkpoints.size()) {
+      if (IsBeingDropped(folder, again)) throw TableDropped(folder);
+      if (target < listing.EarliestVersion()) throw NoSuchVersion(folder, listing, target);
+      if (StartsAlike(listing, again) && StartsAlike(again, folder.List())) {
         ThrowIfCheckpointIsLost(folder, listing, target, error);
         throw;
       }

@@ -129,17 +129,18 @@ class LocalWriter final : public FileWriter {
       kept_ = true;
       return;
     }
-    Rename();
+    if (rename(written_path_.c_str(), CString(path_)) != 0) Fail("create", path_);
+    kept_ = true;
     SyncPublishedName();
   }
 
-  void Rename() {
-    if (rename(written_path_.c_str(), CString(path_)) != 0) Fail("create", path_);
-    kept_ = true;
-  }
-
-  bool CloseIfAbsent() {
-    SyncFile();
+  bool CloseIfAbsent(const std::function<void()>& confirm, Durability durability) {
+    if (durability == Durability::kSynced) {
+      SyncFile();
+    } else {
+      changed_folders_.clear();
+    }
+    confirm();
     int result = link(written_path_.c_str(), CString(path_));
     if (result == 0) {
       unlink(written_path_.c_str());
@@ -160,7 +161,9 @@ class LocalWriter final : public FileWriter {
       if (errno == EIO || errno == ETIMEDOUT || errno == ESTALE || errno == EINTR) {
         throw UnknownOutcome(Describe("create", path_, errno));
       }
-      Fail("create", path_);
+      const int code = errno;
+      if (code == ENOENT) confirm();  // It may know why the temporary file is gone.
+      Fail("create", path_, code);
     }
     kept_ = true;
     SyncPublishedName();
@@ -291,15 +294,14 @@ class LocalStorage final : public Storage {
   }
 
   bool PutIfAbsent(const std::string& path, std::string_view bytes) override {
-    LocalWriter writer(path, /*hidden=*/true);
-    writer.Append(bytes);
-    return writer.CloseIfAbsent();
+    return PutIfConfirmed(path, bytes, [] {}, Durability::kSynced);
   }
 
-  void PutUnsynced(const std::string& path, std::string_view bytes) override {
+  bool PutIfConfirmed(const std::string& path, std::string_view bytes,
+                      const std::function<void()>& confirm, Durability durability) override {
     LocalWriter writer(path, /*hidden=*/true);
     writer.Append(bytes);
-    writer.Rename();
+    return writer.CloseIfAbsent(confirm, durability);
   }
 
   std::vector<FileInfo> List(const std::string& folder, std::string_view after) override {

@@ -42,8 +42,9 @@ class Router final : public Storage {
     return StoreOf(path).PutIfAbsent(path, bytes);
   }
 
-  void PutUnsynced(const std::string& path, std::string_view bytes) override {
-    StoreOf(path).PutUnsynced(path, bytes);
+  bool PutIfConfirmed(const std::string& path, std::string_view bytes,
+                      const std::function<void()>& confirm, Durability durability) override {
+    return StoreOf(path).PutIfConfirmed(path, bytes, confirm, durability);
   }
 
   std::vector<FileInfo> List(const std::string& folder, std::string_view after) override {

@@ -38,6 +38,11 @@ class UnknownOutcome final : public Error {
   explicit UnknownOutcome(std::string cause) : Error(ErrorKind::kStorage, std::move(cause)) {}
 };
 
+enum class Durability {
+  kSynced,
+  kUnsynced,  ///< A power cut may undo the file or leave it empty.
+};
+
 /// Files on any store. A path is what NormalizeLocation returns, or that plus more segments:
 /// "/data/t/a b.parquet" or "s3://bucket/t/a b.parquet", never percent-encoded. Writing creates
 /// missing folders. Thread-safe. Every method may throw Error: kNotFound for a missing file, else
@@ -78,8 +83,13 @@ class Storage {
 
   /// Writes a small file with CreateAtomically.
   void Put(const std::string& path, std::string_view bytes);
-  /// Like Put, for a file that readers can do without: a power cut may undo it or leave it empty.
-  virtual void PutUnsynced(const std::string& path, std::string_view bytes) { Put(path, bytes); }
+  /// Like PutIfAbsent. A disk calls `confirm`, which may throw, between writing a temporary file
+  /// beside `path` and linking it; whoever deletes that file stops the put. Other stores do not.
+  [[nodiscard]] virtual bool PutIfConfirmed(const std::string& path, std::string_view bytes,
+                                            const std::function<void()>& /*confirm*/,
+                                            Durability /*durability*/) {
+    return PutIfAbsent(path, bytes);
+  }
 };
 
 /// A Storage that serves every scheme, connecting to each store on first use. Throws for an

@@ -7,9 +7,11 @@
 #include "base/format.h"
 #include "base/time.h"
 #include "log/checkpoint_writer.h"
+#include "log/dropping.h"
 #include "log/history.h"
 #include "log/log_cleanup.h"
 #include "log/snapshot_loader.h"
+#include "protocol/commit_info.h"
 #include "protocol/features.h"
 #include "storage/path.h"
 #include "txn/row_ids.h"
@@ -21,6 +23,18 @@ namespace {
 constexpr int kAttemptsToSettle = 8;
 /// Between this machine's clock and the store's.
 constexpr int64_t kClockSkewMs = 5 * int64_t{60'000};
+
+/// The paths of the added files that the transaction wrote itself.
+std::set<std::string> WrittenAdds(const PreparedCommit& commit) {
+  const std::vector<std::string> paths = commit.written->Paths();
+  const std::set<std::string> written(paths.begin(), paths.end());
+  std::set<std::string> added;
+  for (const AddFile& file : commit.actions.adds) {
+    std::string path = JoinPath(commit.log->location(), PercentDecode(file.path));
+    if (written.contains(path)) added.insert(std::move(path));
+  }
+  return added;
+}
 
 /// One commit's way into the log.
 class Publisher {
@@ -57,29 +71,86 @@ class Publisher {
                                 .remedy = "Nothing was committed; run the transaction again"});
   }
 
+  [[noreturn]] void LoseToDrop() const {
+    Lose(ConflictKind::kMetadataChanged, "the table was dropped while this transaction ran");
+  }
+
+  void LoseIfDropped(const std::function<void()>& look) const {
+    try {
+      look();
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kNotFound) LoseToDrop();
+      throw;
+    }
+  }
+
+  /// A table that was created here meanwhile, and dropped, has taken those of a new one with it.
+  bool HasLostItsFiles() const {
+    std::set<std::string> missing = WrittenAdds(commit_);
+    if (missing.empty()) return false;
+    const auto all = [](const std::string&) { return true; };
+    for (const FileInfo& file : folder_.storage().ListTree(folder_.location(), all)) {
+      missing.erase(file.path);
+    }
+    // A listing does not follow links.
+    return std::ranges::any_of(
+        missing, [&](const std::string& path) { return !folder_.storage().Stat(path); });
+  }
+
+  void CheckNoTableExists() const {
+    if (folder_.List().NewestVersion()) {
+      Lose(ConflictKind::kProtocolChanged, "a concurrent commit created the table");
+    }
+    if (HasLostItsFiles()) LoseToDrop();
+  }
+
+  /// Called just before a put, as dropping.h describes.
+  void Confirm() const {
+    if (previous_) {
+      LoseIfDropped([&] { LogLease(*previous_, checked_at_ms_).Renew(); });
+    } else if (IsBeingDropped(folder_, folder_.List()) || HasLostItsFiles()) {
+      LoseToDrop();
+    }
+  }
+
+  /// Undoes the commit if it came so late that a drop has passed it by.
+  bool RetractIfTooLate(const std::string& text) const {
+    if (!HasLeaseExpired(folder_, checked_at_ms_)) return false;
+    if (previous_) return RetractIfStray(*previous_, text);
+    const std::string path = folder_.CommitPath(0);
+    // Only a drop deletes files so soon, or a VACUUM after a later commit.
+    if (!HasLostItsFiles() || folder_.List().NewestVersion() != 0 ||
+        folder_.ReadIfPresent(path) != text) {
+      return false;
+    }
+    DeleteAll(folder_.storage(), folder_.path(), {path});
+    return true;
+  }
+
   /// Looks before every put, since a free name can also be a gap or a commit that was cleaned up.
   void CatchUp() {
-    const std::vector<NewCommit> winners = FindWinners();
+    std::vector<NewCommit> winners;
+    LoseIfDropped([&] { winners = FindWinners(); });
     if (winners.empty()) return;
     if (retries_++ >= options_.max_retries) {
       Lose(ConflictKind::kConcurrentWrite, "a concurrent commit took this version");
     }
     for (const NewCommit& winner : winners) {
-      checker_.Check(winner.version, ParseCommit(folder_, folder_.CommitPath(winner.version),
-                                                 winner.version, winner.text));
+      const Actions actions =
+          ParseCommit(folder_, folder_.CommitPath(winner.version), winner.version, winner.text);
+      if (EndsTable(actions)) LoseToDrop();
+      checker_.Check(winner.version, actions);
     }
     previous_ = Advance(previous_, winners);
     CheckWritable(previous_->table().protocol, previous_->table().metadata);
   }
 
   std::vector<NewCommit> FindWinners() {
-    if (previous_) {
-      if (auto commits = ReadCommitsAfter(*previous_)) return *std::move(commits);
-    } else if (!folder_.List().NewestVersion()) {
+    if (!previous_) {
+      CheckNoTableExists();
       return {};
-    } else {
-      Lose(ConflictKind::kProtocolChanged, "a concurrent commit created the table");
     }
+    if (auto commits = ReadCommitsAfter(*previous_)) return *std::move(commits);
     const SnapshotPtr latest = commit_.log->Latest();
     if (latest->table().metadata.id != previous_->table().metadata.id ||
         latest->version() < previous_->version()) {
@@ -135,6 +206,7 @@ class Publisher {
         ReadProperties(actions.protocol ? *actions.protocol : before->protocol,
                        actions.metadata ? *actions.metadata : before->metadata);
     const int64_t now_ms = clock_.NowMs();
+    AdoptCustomKeys(*actions.info);
     actions.info->timestamp_ms = now_ms;
     for (RemoveFile& file : actions.removes) file.deleted_ms = now_ms;
     for (SetTransaction& transaction : actions.transactions) transaction.last_updated_ms = now_ms;
@@ -198,16 +270,18 @@ class Publisher {
     const std::string path = folder_.CommitPath(version);
     bool may_have_landed = false;
     bool send = true;
+    bool is_retracted = false;
+    const auto put = [&] {
+      if (!folder_.is_local() && (previous_ || may_have_landed)) Confirm();
+      return folder_.storage().PutIfConfirmed(path, text, [&] { Confirm(); }, Durability::kSynced);
+    };
     std::string failure = "the store says both that it exists and that it does not";
     for (int attempt = 0; attempt < kAttemptsToSettle; ++attempt) {
       if (attempt > 1) clock_.Backoff(attempt - 2, 20, 1000);
       try {
         std::optional<bool> ours;
         // On a disk, a file that can be seen need not be synced, which only a put makes sure of.
-        if ((std::exchange(send, false) || folder_.is_local()) &&
-            folder_.storage().PutIfAbsent(path, text)) {
-          ours = true;
-        }
+        if ((std::exchange(send, false) || folder_.is_local()) && put()) ours = true;
         may_have_landed = true;
         if (!ours) {
           const std::optional<std::string> stored = folder_.ReadIfPresent(path);
@@ -216,6 +290,8 @@ class Publisher {
           send = !stored;
         }
         if (!ours) continue;
+        is_retracted = *ours && RetractIfTooLate(text);
+        if (is_retracted) break;
         if (!MayHaveBeenCleanedUp(version, table)) return *ours;
         failure = "it took so long that the log may have been cleaned up past it";
         break;
@@ -225,8 +301,10 @@ class Publisher {
       } catch (const Error& error) {
         if (!may_have_landed) throw;
         failure = error.context().cause;
+        if (error.kind() == ErrorKind::kConflict) break;
       }
     }
+    if (is_retracted) LoseToDrop();
     throw Unknown(version, failure);
   }
 
@@ -250,14 +328,7 @@ class Publisher {
 
 /// Whether each add is of a distinct file that the transaction wrote, and so adds to the totals.
 bool OnlyAddsNewFiles(const PreparedCommit& commit) {
-  if (!commit.actions.removes.empty()) return false;
-  std::set<std::string> written;
-  for (const std::string& path : commit.written->Paths()) {
-    written.emplace(RelativeTo(commit.log->location(), path).value_or(""));
-  }
-  return std::ranges::all_of(commit.actions.adds, [&](const AddFile& file) {
-    return written.erase(PercentDecode(file.path)) > 0;
-  });
+  return commit.actions.removes.empty() && WrittenAdds(commit).size() == commit.actions.adds.size();
 }
 
 std::optional<TableTotals> TotalsAfter(const PreparedCommit& commit, bool only_new_files,

@@ -240,6 +240,15 @@ TEST(Cleanup, KeepsWhatARetainedVersionNeeds) {
               FailsWith(ErrorKind::kNoSuchVersion, "Choose one from 3 to 9"));
 }
 
+TEST(Cleanup, KeepsTheVersionThatWasCurrentAtTheCutoff) {
+  const StagedTable table;
+  table.AppendUpTo(19);
+  table.clock->now_ms += 32 * kMsPerDay;
+  table.AppendUpTo(20);
+  EXPECT_EQ(Commits(table).front(), 10);
+  EXPECT_EQ(table.Open()->At(19)->files().size(), 19);
+}
+
 TEST(Cleanup, NeverLeavesOnlyADamagedCheckpoint) {
   const StagedTable table;
   table.AppendUpTo(21);

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "storage/memory_storage.h"
 #include "storage/path.h"
 #include "support/expect.h"
 #include "support/temp_folder.h"
@@ -107,33 +106,6 @@ TEST_F(WarehouseTest, MovesAsAWhole) {
   const Warehouse warehouse({storage_}, moved);
   EXPECT_EQ(warehouse.FindTable("s", "m")->location, moved + "/s.db/m");
   EXPECT_EQ(warehouse.FindTable("s", "e")->location, moved + "/external/e");
-}
-
-class CrashingStorage final : public MemoryStorage {
- public:
-  int deletes_left = -1;
-
-  std::vector<std::string> Delete(const std::string& root,
-                                  const std::vector<std::string>& paths) override {
-    if (deletes_left-- == 0) throw Error(kStorage, "injected crash");
-    return MemoryStorage::Delete(root, paths);
-  }
-};
-
-TEST(Warehouse, ACrashedDropLeavesNoHalfTable) {
-  for (int deletes = 0; deletes < 4; ++deletes) {
-    const auto storage = std::make_shared<CrashingStorage>();
-    const Warehouse warehouse({storage}, "/w");
-    const CatalogEntry entry = Create(warehouse, *storage, "t");
-    storage->Put("/w/t/_delta_log/_last_checkpoint", "{}");
-    storage->deletes_left = deletes;
-    EXPECT_THAT([&] { warehouse.DropTable(entry); }, FailsWith(kStorage, "injected"));
-    EXPECT_THAT(Names(warehouse), ElementsAre());
-
-    storage->SetModifiedMs("/w/_silt/folders/t.json", 0);
-    warehouse.PlanTable("default", "t", std::nullopt);
-    EXPECT_TRUE(storage->List("/w", "").empty());
-  }
 }
 
 }  // namespace

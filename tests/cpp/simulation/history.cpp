@@ -7,6 +7,8 @@
 
 #include "base/format.h"
 #include "data/data_reader.h"
+#include "log/dropping.h"
+#include "storage/path.h"
 
 namespace silt::simulation {
 namespace {
@@ -62,18 +64,52 @@ void History::Violation(const std::string& what) {
   violations_.push_back(what);
 }
 
-Attempt& History::Begin(Change change, Version base) {
-  return attempts_.emplace_back(attempts_.size(), std::move(change), base);
+Attempt& History::Begin(Change change, std::string table_id, Version base) {
+  return attempts_.emplace_back(attempts_.size(), std::move(change), std::move(table_id), base);
 }
 
 void History::Acknowledge(Attempt& attempt, Version version) {
   NoticeNewCommits();
   attempt.outcome = Attempt::Outcome::kAcknowledged;
-  if (version > newest() || AttemptOf(commits_[version]) != &attempt) {
+  const auto is_its = [&](const Commit& commit) { return AttemptOf(commit) == &attempt; };
+  if (FindCommit(is_its, version) == nullptr) {
     return Violation(
         Format("attempt {} was told version {}, which is not its", attempt.number, version));
   }
-  newest_acknowledged_ = std::max(newest_acknowledged_, version);
+  if (version <= newest() && is_its(commits_[version])) {
+    newest_acknowledged_ = std::max(newest_acknowledged_, version);
+  }
+}
+
+const History::Commit* History::FindCommit(const std::function<bool(const Commit&)>& matches,
+                                           Version version) const {
+  if (version <= newest() && matches(commits_[version])) return &commits_[version];
+  for (const std::vector<Commit>& commits : dropped_tables_) {
+    if (version < std::ssize(commits) && matches(commits[version])) return &commits[version];
+  }
+  return nullptr;
+}
+
+std::string History::table_id() const {
+  return commits_.empty() || !commits_[0].table ? "" : commits_[0].table->metadata.id;
+}
+
+bool History::IsDropping() const {
+  if (!world_.has_drops()) return false;
+  return running_drops_ > 0 || (!commits_.empty() && EndsTable(commits_.back().actions)) ||
+         world_.direct().storage->Stat(
+             JoinPath(ParentFolder(world_.location()), "_silt/folders/t.json"));
+}
+
+void History::NoticeDrop() {
+  if (!IsDropping()) return;
+  ++steps_while_dropping_;
+  if (commits_.empty() || ReadCommit(newest())) return;
+  world_.Trace("the table is gone");
+  CheckSerialOrder();
+  CheckCounters();
+  dropped_tables_.push_back(std::exchange(commits_, {}));
+  newest_acknowledged_ = -1;
 }
 
 bool History::IsRetained(Version version, int64_t retention_ms) const {
@@ -88,6 +124,7 @@ std::optional<std::string> History::ReadCommit(Version version) const {
 }
 
 void History::NoticeNewCommits() {
+  NoticeDrop();
   while (std::optional<std::string> text = ReadCommit(newest() + 1)) {
     Commit commit{.text = *std::move(text), .time_ms = world_.now_ms()};
     try {
@@ -95,6 +132,9 @@ void History::NoticeNewCommits() {
       Record(commit, commits_.empty() ? nothing : commits_.back());
     } catch (const Error& error) {
       Violation(Format("version {} appeared before it was whole: {}", newest() + 1, error.what()));
+    }
+    if (const Attempt* attempt = AttemptOf(commit); attempt && attempt->table_id != table_id()) {
+      Violation(Format("attempt {} landed in another table than its own", attempt->number));
     }
     commits_.push_back(std::move(commit));
     world_.Trace(Format("version {} holds {}", newest(), Show(commits_.back().rows)));
@@ -130,8 +170,11 @@ void History::NoticeLostCommits() {
   }
 }
 
-void History::CheckReading(Version version, const Rows& rows) {
-  if (version > newest() || rows != commits_[version].rows) {
+void History::CheckReading(const std::string& table_id, Version version, const Rows& rows) {
+  const Commit* read = FindCommit(
+      [&](const Commit& commit) { return commit.table && commit.table->metadata.id == table_id; },
+      version);
+  if (read == nullptr || rows != read->rows) {
     Violation(Format("a reader of version {} saw {}", version, Show(rows)));
   }
 }
@@ -149,8 +192,9 @@ void History::CheckCommits() {
 
 void History::CheckEachLandedOnce() {
   for (const Attempt& attempt : attempts_) {
-    const auto count = std::ranges::count_if(
-        commits_, [&](const Commit& commit) { return AttemptOf(commit) == &attempt; });
+    const auto is_its = [&](const Commit& commit) { return AttemptOf(commit) == &attempt; };
+    auto count = std::ranges::count_if(commits_, is_its);
+    for (const auto& commits : dropped_tables_) count += std::ranges::count_if(commits, is_its);
     if (count < (attempt.outcome == Attempt::Outcome::kAcknowledged ? 1 : 0) ||
         count > (attempt.outcome == Attempt::Outcome::kFailed ? 0 : 1)) {
       Violation(Format("attempt {} is in the log {} times", attempt.number, count));

@@ -52,16 +52,19 @@ struct Attempt {
   /// Its commit's userMetadata.
   size_t number = 0;
   Change change;
+  /// The id of the table that it began on; empty if it creates one.
+  std::string table_id;
   Version base = -1;
   Outcome outcome = Outcome::kUnknown;
 };
 
-/// Watches the log, and judges it and what the processes saw of it against a model.
+/// Watches the log, and judges it and what the processes saw of it against a model. Versions are
+/// those of the table that is there now.
 class History {
  public:
   explicit History(World& world);
 
-  Attempt& Begin(Change change, Version base);
+  Attempt& Begin(Change change, std::string table_id, Version base);
   void Acknowledge(Attempt& attempt, Version version);
   /// -1 before the first.
   Version newest() const { return std::ssize(commits_) - 1; }
@@ -69,7 +72,17 @@ class History {
   /// Whether neither VACUUM nor the log's clean-up may have touched it.
   bool IsRetained(Version version, int64_t retention_ms) const;
 
-  void CheckReading(Version version, const Rows& rows);
+  /// Empty if there is no table.
+  std::string table_id() const;
+  /// Each DROP TABLE is announced, since only then may the table vanish.
+  void BeginDrop() { ++running_drops_; }
+  void EndDrop() { --running_drops_; }
+  /// Whether one is running, or was cut short.
+  bool IsDropping() const;
+  /// Rises all the while that IsDropping is true.
+  int64_t steps_while_dropping() const { return steps_while_dropping_; }
+
+  void CheckReading(const std::string& table_id, Version version, const Rows& rows);
   /// Call at the end.
   void CheckCommits();
 
@@ -88,6 +101,10 @@ class History {
   };
 
   std::optional<std::string> ReadCommit(Version version) const;
+  /// Of a table that is there or was dropped. Null if it has no such version.
+  const Commit* FindCommit(const std::function<bool(const Commit&)>& matches,
+                           Version version) const;
+  void NoticeDrop();
   void NoticeNewCommits();
   void NoticeLostCommits();
   void Record(Commit& commit, const Commit& previous) const;
@@ -99,6 +116,9 @@ class History {
   World& world_;
   std::deque<Attempt> attempts_;
   std::vector<Commit> commits_;
+  std::vector<std::vector<Commit>> dropped_tables_;
+  int running_drops_ = 0;
+  int64_t steps_while_dropping_ = 0;
   Version newest_acknowledged_ = -1;
   std::vector<std::string> violations_;
 };

@@ -1,4 +1,5 @@
-// Writers, readers, compaction, checkpoints and VACUUM race on one table, in a world of faults.
+// Writers, readers, compaction, checkpoints, VACUUM and DROP race on one table, in a world of
+// faults.
 
 #include <arrow/array/array_primitive.h>
 #include <arrow/buffer.h>
@@ -9,6 +10,7 @@
 
 #include "base/format.h"
 #include "base/time.h"
+#include "catalog/warehouse.h"
 #include "data/compaction.h"
 #include "data/data_writer.h"
 #include "data/deletion_vector.h"
@@ -147,6 +149,14 @@ Rows ReadTable(const Runtime& runtime, const Snapshot& snapshot) {
   return rows;
 }
 
+Warehouse WarehouseOf(const World& world, const Runtime& runtime) {
+  return {runtime, std::string(ParentFolder(world.location()))};
+}
+
+std::string IdOf(const SnapshotPtr& snapshot) {
+  return snapshot ? snapshot->table().metadata.id : "";
+}
+
 struct Shared {
   World world;
   Tally& tally;
@@ -170,6 +180,7 @@ class Client {
     process_->Resume();
     attempt_ = nullptr;
     version_in_use_ = -1;
+    steps_while_dropping_ = history_.steps_while_dropping();
     try {
       if (!snapshot_ || !world_.OneIn(5)) Refresh();
       Act();
@@ -187,18 +198,30 @@ class Client {
     ++shared_.tally[event];
   }
 
+  Warehouse warehouse() const { return WarehouseOf(world_, log_->runtime()); }
+
+  /// Whether a drop overlaps this action, or has ended the table that it works on.
+  bool MetDrop() const {
+    return history_.steps_while_dropping() != steps_while_dropping_ || history_.IsDropping() ||
+           (snapshot_ && IdOf(snapshot_) != history_.table_id());
+  }
+
   void Refresh() {
     const Version acknowledged = history_.newest_acknowledged();
+    snapshot_ = nullptr;
+    // By its name, as CREATE TABLE IF NOT EXISTS would, or else by its path.
+    if (world_.has_drops() && !world_.OneIn(4) && !warehouse().FindTable("default", "t")) {
+      warehouse().PlanTable("default", "t", std::nullopt);
+    }
     snapshot_ = log_->FindLatest();
-    if ((snapshot_ ? snapshot_->version() : -1) < acknowledged) {
+    if ((snapshot_ ? snapshot_->version() : -1) < acknowledged && !MetDrop()) {
       history_.Violation(Format("{} did not find version {}", name_, acknowledged));
     }
   }
 
   void Act() {
-    if (!snapshot_) {
-      return Transact({}, [&](Transaction& create) { create.UpdateMetadata(shared_.table); });
-    }
+    if (!snapshot_) return Create();
+    if (world_.has_drops() && world_.OneIn(7)) return Drop();
     version_in_use_ = snapshot_->version();
     const uint64_t choice = world_.Below(100);
     if (choice < 22) return ChangeRows(Kind::kAppend);
@@ -212,6 +235,31 @@ class Client {
     if (choice < 89) return ReadPast();
     if (choice < 93) return Checkpoint();
     Vacuum();
+  }
+
+  void Create() {
+    const Change change = world_.OneIn(2) ? ChooseChange(Kind::kAppend) : Change();
+    const bool follows_drop = history_.steps_while_dropping() > 0;
+    Transact(change, [&](Transaction& create) {
+      create.UpdateMetadata(shared_.table);
+      create.Add(WriteRows(create.write_context(), change.new_rows));
+    });
+    if (snapshot_ && follows_drop) Count("created it again");
+  }
+
+  void Drop() {
+    snapshot_ = nullptr;
+    const std::string doomed = history_.table_id();
+    const std::optional<CatalogEntry> entry = warehouse().FindTable("default", "t");
+    history_.BeginDrop();
+    const std::shared_ptr<void> running(nullptr, [&](void*) { history_.EndDrop(); });
+    if (!entry) return (void)warehouse().FinishDrop("default", "t");
+    warehouse().DropTable(*entry);
+    if (!process_->alive()) return;
+    world_.at_each_step();
+    Count("dropped the table");
+    if (!doomed.empty() && history_.table_id() == doomed)
+      history_.Violation("a drop left the table");
   }
 
   Change ChooseChange(Kind kind) {
@@ -246,7 +294,7 @@ class Client {
   }
 
   void Transact(const Change& change, const std::function<void(Transaction&)>& stage) {
-    attempt_ = &history_.Begin(change, version_in_use_);
+    attempt_ = &history_.Begin(change, IdOf(snapshot_), version_in_use_);
     world_.Trace(Format("{} begins attempt {}, of kind {}, on version {}", name_, attempt_->number,
                         static_cast<int>(change.kind), version_in_use_));
     Transaction transaction(log_, snapshot_, {.threads = 1});
@@ -257,7 +305,7 @@ class Client {
     snapshot_ = committed.snapshot;
     history_.Acknowledge(*attempt_, snapshot_->version());
     Count(snapshot_->version() == version_in_use_ + 1 ? "committed" : "committed past others");
-    if (!committed.warnings.empty() && !process_->met_fault() &&
+    if (!committed.warnings.empty() && !process_->met_fault() && !MetDrop() &&
         history_.IsRetained(version_in_use_, kRetentionMs)) {
       history_.Violation(committed.warnings[0]);
     }
@@ -266,7 +314,7 @@ class Client {
   void Read(const Snapshot& snapshot) {
     const Rows rows = ReadTable(log_->runtime(), snapshot);
     if (!process_->alive()) return;
-    history_.CheckReading(snapshot.version(), rows);
+    history_.CheckReading(snapshot.table().metadata.id, snapshot.version(), rows);
     Count("read");
   }
 
@@ -297,6 +345,10 @@ class Client {
     } else if (!is_retained && (kind == ErrorKind::kDamaged || kind == ErrorKind::kNotFound ||
                                 kind == ErrorKind::kNoSuchVersion)) {
       Count("came too late");
+    } else if (MetDrop() && (snapshot_ || kind != ErrorKind::kDamaged)) {
+      // What had the table open may miss any file, but whoever opens it must find no damage.
+      Count("lost the table to a drop");
+      if (kind == ErrorKind::kCommitUnknown) return;
     } else {
       history_.Violation(Format("{} was told: {}", name_, error.what()));
     }
@@ -319,17 +371,31 @@ class Client {
   SnapshotPtr snapshot_;
   Attempt* attempt_ = nullptr;
   Version version_in_use_ = -1;
+  /// As the action began.
+  int64_t steps_while_dropping_ = 0;
 };
 
 /// A new process finds the newest version and one more that the retention covers.
 void CheckStoredTable(World& world, History& history) {
-  if (history.newest() < 0) return;
   try {
+    if (history.IsDropping()) {
+      history.BeginDrop();
+      const Warehouse warehouse = WarehouseOf(world, world.direct());
+      if (const auto entry = warehouse.FindTable("default", "t")) warehouse.DropTable(*entry);
+      warehouse.FinishDrop("default", "t");
+      world.at_each_step();
+      history.EndDrop();
+    }
     DeltaLog log(world.direct(), world.location(), 1);
-    history.CheckReading(history.newest(), ReadTable(world.direct(), *log.Latest()));
+    if (log.folder().List().NewestVersion().value_or(-1) != history.newest()) {
+      return history.Violation("the log holds files of a dropped table");
+    }
+    if (history.newest() < 0) return;
+    history.CheckReading(history.table_id(), history.newest(),
+                         ReadTable(world.direct(), *log.Latest()));
     Version oldest = history.newest();
     while (oldest > 0 && history.IsRetained(oldest - 1, kRetentionMs)) --oldest;
-    history.CheckReading(oldest, ReadTable(world.direct(), *log.At(oldest)));
+    history.CheckReading(history.table_id(), oldest, ReadTable(world.direct(), *log.At(oldest)));
   } catch (const Error& error) {
     history.Violation(Format("the table does not read: {}", error.what()));
   }
@@ -380,7 +446,8 @@ TEST(Simulation, HistoriesAreSerializableAndDurable) {
   // Otherwise a change could make the runs harmless without anyone noticing.
   for (const char* event :
        {"committed", "committed past others", "met a conflict", "met a failure", "died", "read",
-        "does not know its outcome", "came too late", "vacuumed", "cleaned the log"}) {
+        "does not know its outcome", "came too late", "vacuumed", "cleaned the log",
+        "dropped the table", "created it again", "lost the table to a drop"}) {
     EXPECT_GE(tally[event], 10) << event;
   }
 }

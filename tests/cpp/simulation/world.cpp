@@ -94,7 +94,8 @@ World::World(uint64_t seed)
     : random_(seed),
       location_("s3://bucket/t"),
       direct_{.clock = std::make_shared<DirectClock>(*this)},
-      fault_period_(std::array<uint64_t, 3>{40, 150, 2000}[Below(3)]) {
+      fault_period_(std::array<uint64_t, 3>{40, 150, 2000}[Below(3)]),
+      has_drops_(seed % 6 >= 4) {
   if (seed % 2 == 0) {
     const std::string root = fs::canonical(folder_.path());
     disk_ = std::make_unique<Disk>(root);
@@ -127,7 +128,7 @@ void World::RunTogether(const std::vector<std::function<void()>>& programs) {
     }
     PassTurn();
   }
-  for (const auto& request : std::exchange(late_requests_, {})) request();
+  for (const auto& request : std::exchange(late_requests_, {})) request.arrive();
   at_each_step();
 }
 
@@ -148,9 +149,11 @@ void World::Step(int64_t pause_ms) {
     PassTurn();
     AwaitTurn(lock, thread);
   }
-  if (!late_requests_.empty() && OneIn(8)) {
+  while (!late_requests_.empty() &&
+         (OneIn(8) || (has_drops_ && now_ms_ >= late_requests_.front().due_ms))) {
     Trace("a late request arrives");
-    late_requests_.back()();
+    at_each_step();
+    late_requests_.back().arrive();
     late_requests_.pop_back();
   }
   at_each_step();
@@ -219,7 +222,9 @@ bool Process::Fault(std::string_view what, uint64_t likelihood) {
 bool Process::Proceeds(std::string_view action, std::string_view path, uint64_t likelihood) {
   if (current_process != this) throw std::logic_error("a request from a thread of the library");
   if (!alive()) return false;
-  world_.Step(world_.Below(100) < likelihood ? static_cast<int64_t>(world_.Below(3000)) : 0);
+  world_.Step(world_.Below(100) < likelihood
+                  ? static_cast<int64_t>(world_.Below(world_.longest_stall_ms()))
+                  : 0);
   if (!alive()) return false;
   world_.Trace(Format("{} {} {}", name_, action, RelativeTo(world_.location(), path).value_or("")));
   if (world_.OneIn(5) && Fault("is killed", likelihood)) killed_ = true;
@@ -288,21 +293,27 @@ std::unique_ptr<FileWriter> Process::CreateAtomically(const std::string& path) {
 }
 
 bool Process::PutIfAbsent(const std::string& path, std::string_view bytes) {
+  return PutIfConfirmed(path, bytes, [] {}, Durability::kSynced);
+}
+
+bool Process::PutIfConfirmed(const std::string& path, std::string_view bytes,
+                             const std::function<void()>& confirm, Durability durability) {
   Storage& storage = RequestToCreate("put if absent", path);
   if (!world_.disk_ && Fault("is held up on its way", kAtCommit)) {
     world_.late_requests_.emplace_back(
+        world_.now_ms_ + world_.longest_stall_ms(),
         [&storage, path, text = std::string(bytes)] { (void)storage.PutIfAbsent(path, text); });
     if (world_.OneIn(3)) outage_ = world_.Below(14);
     throw UnknownOutcome("the request timed out");
   }
-  const bool created = storage.PutIfAbsent(path, bytes);
+  const auto confirm_and_link = [&] {
+    confirm();
+    RequestToCreate("link", path);
+  };
+  const bool created = storage.PutIfConfirmed(path, bytes, confirm_and_link, durability);
+  if (created && durability == Durability::kUnsynced) SetModifiedTime(path);
   MayLoseReply(kAtCommit);
   return created && !Fault("is sent twice, and so finds its own file", kAtCommit);
-}
-
-void Process::PutUnsynced(const std::string& path, std::string_view bytes) {
-  RequestToCreate("put unsynced", path).PutUnsynced(path, bytes);
-  SetModifiedTime(path);
 }
 
 std::vector<FileInfo> Process::List(const std::string& folder, std::string_view after) {
@@ -318,8 +329,15 @@ std::vector<FileInfo> Process::ListTree(const std::string& folder,
 
 std::vector<std::string> Process::Delete(const std::string& root,
                                          const std::vector<std::string>& paths) {
+  // Temporary files go in one step, since their names, and so their order, are not the seed's.
+  std::vector<std::string> temporary;
+  std::vector<std::string> left;
+  for (const std::string& path : paths) (path.ends_with(".tmp") ? temporary : left).push_back(path);
   std::vector<std::string> gone;
-  for (std::vector<std::string> left = paths; !left.empty();) {
+  if (!temporary.empty() && Proceeds("delete temporary files", "")) {
+    gone = world_.direct_.storage->Delete(root, temporary);
+  }
+  while (!left.empty()) {
     // An object store works through a batch in any order.
     const auto next = left.begin() + static_cast<int>(world_.disk_ ? 0 : world_.Below(left.size()));
     if (Proceeds("delete", *next) && !world_.direct_.storage->Delete(root, {*next}).empty()) {

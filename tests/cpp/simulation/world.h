@@ -51,6 +51,9 @@ class World {
   bool OneIn(uint64_t count) { return Below(count) == 0; }
 
   bool on_disk() const { return disk_ != nullptr; }
+  /// Whether the table gets dropped. No stall then outlasts a lease, which is as far as an object
+  /// store lets a drop be safe.
+  bool has_drops() const { return has_drops_; }
   const std::string& location() const { return location_; }
   int64_t now_ms() const { return now_ms_; }
   /// With no steps and no faults.
@@ -76,6 +79,7 @@ class World {
     bool ended = false;
   };
 
+  int64_t longest_stall_ms() const { return has_drops_ ? 200 : 3000; }
   void Step(int64_t pause_ms);
   /// Needs the lock.
   void PassTurn();
@@ -89,8 +93,13 @@ class World {
   Runtime direct_;
   /// One request in this many goes wrong.
   uint64_t fault_period_;
+  bool has_drops_;
   int power_cuts_ = 0;
-  std::vector<std::function<void()>> late_requests_;
+  struct LateRequest {
+    int64_t due_ms = 0;
+    std::function<void()> arrive;
+  };
+  std::vector<LateRequest> late_requests_;
   std::string trace_;
 
   std::mutex mutex_;
@@ -122,7 +131,8 @@ class Process final : public Storage, public Clock {
   std::unique_ptr<FileWriter> Create(const std::string& path) override;
   std::unique_ptr<FileWriter> CreateAtomically(const std::string& path) override;
   bool PutIfAbsent(const std::string& path, std::string_view bytes) override;
-  void PutUnsynced(const std::string& path, std::string_view bytes) override;
+  bool PutIfConfirmed(const std::string& path, std::string_view bytes,
+                      const std::function<void()>& confirm, Durability durability) override;
   std::vector<FileInfo> List(const std::string& folder, std::string_view after) override;
   std::vector<FileInfo> ListTree(const std::string& folder,
                                  const std::function<bool(const std::string&)>& enter) override;
