@@ -46,7 +46,7 @@ target_link_libraries(
   PUBLIC Arrow::arrow_shared
   PRIVATE $<BUILD_LOCAL_INTERFACE:silt_internal> ArrowCompute::arrow_compute_shared
           Parquet::parquet_shared simdjson::simdjson ZLIB::ZLIB Threads::Threads
-          ${SILT_STORE_LIBRARIES})
+          ${SILT_STORE_LIBRARIES} ${SILT_UTF8PROC_LIBRARY})
 silt_compile(silt_core "")
 
 # Apart from the rest of silt::sql, so that nothing else can include DuckDB's headers.
@@ -54,8 +54,8 @@ silt_sources(engine_sources engine)
 add_library(silt_engine OBJECT ${engine_sources})
 # DuckDB comes first, since its Parquet reader needs its own Thrift and not the environment's.
 target_link_libraries(silt_engine PRIVATE DuckDB::headers silt_internal)
-set_source_files_properties(src/engine/table_scan.cpp PROPERTIES COMPILE_OPTIONS
-                            "-isystem${duckdb_dir}/third_party/fastpforlib")
+set_source_files_properties(src/engine/table_scan.cpp src/engine/arrow_file_reader.cpp PROPERTIES
+                            COMPILE_OPTIONS "-isystem${duckdb_dir}/third_party/fastpforlib")
 silt_compile(silt_engine ${SILT_SQL_OPTIMIZATION} duckdb.hpp)
 
 # These parse text files, value by value, and so are fully optimised.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/format.h"
+#include "base/names.h"
 
 namespace silt {
 namespace {
@@ -27,7 +28,9 @@ std::string ToUpper(std::string_view text) {
 }
 
 bool EqualsIgnoreCase(std::string_view left, std::string_view right) {
-  return std::ranges::equal(left, right, {}, Lower, Lower);
+  const auto [one, other] = std::ranges::mismatch(left, right, {}, Lower, Lower);
+  if (one == left.end() || other == right.end()) return left.size() == right.size();
+  return ((*one | *other) & 0x80) != 0 && FoldCase(left) == FoldCase(right);
 }
 
 std::string_view Trim(std::string_view text) {

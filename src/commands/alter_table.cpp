@@ -194,7 +194,7 @@ class AlterCommand {
     FieldsIn(renamed);
     CheckUnused(table_.definition(), change.column);
     for (std::string& name : metadata_.partition_columns) {
-      if (renamed.empty() && EqualsIgnoreCase(name, field.name)) name = change.name;
+      if (FindField(metadata_.schema, ColumnPath{name}) == &field) name = change.name;
     }
     field.name = change.name;
     UpdateStatsColumns(change.column, change.name);

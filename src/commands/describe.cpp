@@ -17,7 +17,7 @@ Batch DescribeColumns(const Schema& schema, const std::vector<std::string>& part
   std::vector<std::vector<Cell>> rows;
   for (const Field& field : schema) {
     const bool partitions = std::ranges::any_of(partition_columns, [&](const std::string& name) {
-      return EqualsIgnoreCase(name, field.name);
+      return FindField(schema, ColumnPath{name}) == &field;
     });
     rows.push_back({field.name, TypeName(field.type), OrNull(field.GetText(kCommentKey)),
                     field.nullable, partitions});

@@ -4,16 +4,12 @@
 #include "commands/row_changes.h"
 #include "commands/write_rows.h"
 #include "engine/quote.h"
+#include "protocol/column_names.h"
 
 namespace silt {
 namespace {
 
 using When = MergeClause::When;
-
-bool Contains(const std::vector<std::string>& names, const std::string& name) {
-  return std::ranges::any_of(names,
-                             [&](const auto& other) { return EqualsIgnoreCase(other, name); });
-}
 
 /// A schema of one column, with the field `path` of type `type` in it.
 Field Nest(const Schema& schema, const ColumnPath& path, const DataType& type) {
@@ -38,7 +34,8 @@ std::optional<std::string> KeepingOtherFields(const std::string& value, const Da
   for (const Field& field : type.children) {
     std::optional<std::string> kept = extract(old_value, field);
     std::string plain;
-    if (const std::optional<size_t> position = FindField(given.children, field.name)) {
+    const std::optional<size_t> position = FindField(given.children, field.name);
+    if (position && !NamesAnother(given.children[*position].name, field, type.children, nullptr)) {
       plain = extract(value, given.children[*position]);
       kept = KeepingOtherFields(plain, given.children[*position].type, *kept, field.type);
     }
@@ -119,6 +116,13 @@ class ClauseResolver {
 
  private:
   const Schema& schema() const { return transaction_.table().schema(); }
+
+  bool Contains(const std::vector<std::string>& names, const std::string& name) const {
+    return std::ranges::any_of(names, [&](const std::string& other) {
+      return EqualsIgnoreCase(other, name) &&
+             FindField(schema(), other) == FindField(schema(), name);
+    });
+  }
 
   void ExpandStar(MergeClause& clause) const {
     std::vector<std::string> given;

@@ -11,14 +11,14 @@
 #include "commands/rows.h"
 #include "engine/quote.h"
 #include "protocol/arrow_schema.h"
+#include "protocol/column_names.h"
 #include "txn/rebase.h"
 
 namespace silt {
 namespace {
 
 bool StartsWith(const ColumnPath& path, const ColumnPath& prefix) {
-  return path.size() >= prefix.size() &&
-         std::equal(prefix.begin(), prefix.end(), path.begin(), EqualsIgnoreCase);
+  return path.size() >= prefix.size() && std::equal(prefix.begin(), prefix.end(), path.begin());
 }
 
 /// A condition on kFileColumn and kRowColumn that selects the rows that are gone from `files`.
@@ -70,7 +70,7 @@ ColumnPath Unqualified(const Schema& schema, const std::string& alias, ColumnPat
       (FindField(schema, written[1]) || FindField(schema, written) == nullptr)) {
     written.erase(written.begin());
   }
-  return written;
+  return SpelledAsIn(schema, std::move(written));
 }
 
 RowChanges::RowChanges(Context& context, Transaction& transaction, TableScan scan,

@@ -52,7 +52,8 @@ BatchReader NormalizeInput(BatchReader input) {
 Batch ArrangeAs(const Schema& schema, const Batch& batch) {
   Batch arranged = Arrange(schema, ToArrowSchema(schema), *batch);
   for (const Field& column : schema) {
-    if (column.nullable || MatchField(batch->schema()->fields(), column, FileOrigin{})) continue;
+    if (column.nullable || MatchField(batch->schema()->fields(), column, FileOrigin{}, schema))
+      continue;
     throw Error(ErrorKind::kSchemaMismatch,
                 Format("the data lacks the NOT NULL column '{}'", column.name),
                 "Add it to the data");

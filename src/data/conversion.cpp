@@ -11,8 +11,10 @@
 
 #include "base/arrow_status.h"
 #include "base/format.h"
+#include "base/names.h"
 #include "base/time.h"
 #include "protocol/arrow_schema.h"
+#include "protocol/column_names.h"
 
 namespace silt {
 namespace {
@@ -243,22 +245,19 @@ std::optional<int32_t> FieldId(const arrow::Field& field) {
 }  // namespace
 
 std::optional<int> MatchField(const arrow::FieldVector& fields, const Field& wanted,
-                              const FileOrigin& origin) {
-  const auto find = [&](const auto& matches) -> std::optional<int> {
-    const auto found = std::ranges::find_if(fields, matches);
-    if (found == fields.end()) return std::nullopt;
-    return static_cast<int>(found - fields.begin());
-  };
+                              const FileOrigin& origin, const Schema& siblings) {
   const TableDefinition* table = origin.table;
   const bool by_id = table != nullptr && table->properties.column_mapping == ColumnMapping::kId;
   if (const auto id = by_id ? wanted.field_id() : std::nullopt) {
-    return find([&](const auto& field) { return FieldId(*field) == id; });
+    const auto found =
+        std::ranges::find_if(fields, [&](const auto& field) { return FieldId(*field) == id; });
+    if (found == fields.end()) return std::nullopt;
+    return static_cast<int>(found - fields.begin());
   }
-  const std::string name = table != nullptr ? table->PhysicalName(wanted) : wanted.name;
-  if (const auto exact = find([&](const auto& field) { return field->name() == name; })) {
-    return exact;
-  }
-  return find([&](const auto& field) { return EqualsIgnoreCase(field->name(), name); });
+  const std::optional<size_t> found = FindName(
+      fields, table != nullptr ? table->PhysicalName(wanted) : wanted.name, &arrow::Field::name);
+  if (!found || NamesAnother(fields[*found]->name(), wanted, siblings, table)) return std::nullopt;
+  return static_cast<int>(*found);
 }
 
 std::vector<Array> ConvertFields(const arrow::Array& structs, const Schema& fields,
@@ -267,7 +266,7 @@ std::vector<Array> ConvertFields(const arrow::Array& structs, const Schema& fiel
   std::vector<bool> used(present.size());
   std::vector<Array> result;
   for (const Field& field : fields) {
-    const std::optional<int> index = MatchField(present, field, origin);
+    const std::optional<int> index = MatchField(present, field, origin, fields);
     if (index) used[*index] = true;
     result.push_back(
         index ? Convert(StructField(structs, *index), field.type, prefix + field.name, origin)

@@ -17,9 +17,9 @@ struct FileOrigin {
   bool julian_timestamps = false;
 };
 
-/// The position among `fields` of the one that holds `wanted`.
+/// The position among `fields` of the one that holds `wanted`, and not another of `siblings`.
 std::optional<int> MatchField(const arrow::FieldVector& fields, const Field& wanted,
-                              const FileOrigin& origin);
+                              const FileOrigin& origin, const Schema& siblings = {});
 
 /// `array` as ToArrowType(type), sharing what memory it can. Throws kSchemaMismatch, or
 /// kUnsupported for a shredded variant or a Julian value, naming `column`.

@@ -32,6 +32,7 @@ void Adjust(Field& field, const SchemaField& stored, const parquet::SchemaDescri
   if (is_map) field.type.children[0].nullable = false;
 }
 
+// A column that is spelled otherwise beyond ASCII gets no statistics, as it may be another.
 std::string KeyOf(const ColumnPath& path) { return ToLower(Join(path, std::string_view("\0", 1))); }
 
 }  // namespace

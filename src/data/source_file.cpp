@@ -28,7 +28,7 @@ using parquet::schema::Node;
 using parquet::schema::PrimitiveNode;
 
 constexpr int64_t kMaxBatchRows = int64_t{32} << 10;
-constexpr int64_t kBatchBytes = int64_t{64} << 20;
+constexpr int64_t kBatchBytes = int64_t{16} << 20;
 /// A larger row group is not prefetched, so each read of it is a request.
 constexpr int64_t kMaxWholeBytes = int64_t{256} << 20;
 constexpr int64_t kSmallBufferBytes = int64_t{64} << 10;
@@ -149,7 +149,7 @@ struct SourceFile::State {
     };
     for (const Field& column : table->schema()) {
       const bool stored = !table->IsPartitionColumn(column) && column.type.id != TypeId::kVoid;
-      add(stored ? MatchField(fields, column, origin) : std::nullopt);
+      add(stored ? MatchField(fields, column, origin, table->schema()) : std::nullopt);
     }
     for (const Field& column : TrackingColumns(*table))
       add(MatchField(fields, column, FileOrigin{}));

@@ -12,6 +12,7 @@
 #include <duckdb/main/prepared_statement_data.hpp>
 
 #include "base/arrow_status.h"
+#include "engine/large_rows.h"
 #include "engine/scope.h"
 #include "protocol/arrow_schema.h"
 
@@ -131,11 +132,13 @@ bool BatchBuilder::Append(duckdb::DataChunk& chunk) {
   converted.SetCapacity(chunk);
   converted.SetCardinality(chunk);
   appender_->Append(converted, 0, chunk.size(), chunk.size());
-  return appender_->RowCount() >= batch_rows_;
+  appended_bytes_ += ChunkBytes(converted);
+  return appender_->RowCount() >= batch_rows_ || appended_bytes_ >= 2 * kBatchBytes;
 }
 
 Batch BatchBuilder::Take() {
   if (!appender_ || appender_->RowCount() == 0) return nullptr;
+  appended_bytes_ = 0;
   ArrowArray array = std::exchange(appender_, nullptr)->Finalize();
   Batch batch = Unwrap(arrow::ImportRecordBatch(&array, exported_schema_));
   const int64_t row_bytes = 1 + (arrow::util::TotalBufferSize(*batch) / batch->num_rows());

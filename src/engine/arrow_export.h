@@ -31,6 +31,7 @@ class BatchBuilder {
   std::shared_ptr<arrow::Schema> schema_;
   std::unique_ptr<duckdb::ArrowAppender> appender_;
   duckdb::idx_t batch_rows_ = STANDARD_VECTOR_SIZE;
+  int64_t appended_bytes_ = 0;
 };
 
 /// Makes the connection's next query hand its rows to `sink`, from all threads.

@@ -22,6 +22,7 @@
 #include "base/arrow_status.h"
 #include "engine/quote.h"
 #include "engine/spark_semantics.h"
+#include "engine/spelling.h"
 #include "engine/table_scan.h"
 #include "engine/types.h"
 
@@ -170,6 +171,10 @@ class ResolvingSchema final : public duckdb::SchemaCatalogEntry {
       if (!relation) return nullptr;
       duckdb::CreateTableInfo info(*this, lookup.GetEntryName());
       info.columns = ColumnsOf(context, *relation);
+      for (const duckdb::ColumnDefinition& column : info.columns.Logical()) {
+        const std::scoped_lock lock(scope.mutex);
+        CollectSpellings(column.Name(), column.Type(), scope.spellings);
+      }
       return Engine::Scope::Keep(
           context, std::make_unique<RelationEntry>(*this, info, std::move(*relation), scope));
     });

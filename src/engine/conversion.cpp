@@ -6,9 +6,11 @@
 #include <duckdb/planner/expression/bound_function_expression.hpp>
 
 #include "base/format.h"
+#include "base/names.h"
 #include "engine/scope.h"
 #include "engine/time_format.h"
 #include "engine/types.h"
+#include "protocol/column_names.h"
 
 namespace silt {
 namespace {
@@ -74,7 +76,7 @@ Conversion ReadStruct(const MultiFileColumnDefinition& stored, const Field& fiel
                       const TableDefinition& table, const std::string& path) {
   const bool is_variant = field.type.id == TypeId::kVariant;
   const TableDefinition unmapped;
-  if (is_variant && FindStored(stored.children, {.name = "typed_value"}, unmapped)) {
+  if (is_variant && FindStored(stored.children, {.name = "typed_value"}, {}, unmapped)) {
     throw Error(ErrorKind::kUnsupported,
                 Format("column '{}' is stored shredded, which needs variantShredding", path),
                 "Rewrite the table with delta.enableVariantShredding off");
@@ -82,7 +84,8 @@ Conversion ReadStruct(const MultiFileColumnDefinition& stored, const Field& fiel
   Conversion conversion = Start(field, path);
   for (const Field& child : FieldsOf(field.type)) {
     const std::string child_path = path + "." + child.name;
-    const auto position = FindStored(stored.children, child, is_variant ? unmapped : table);
+    const auto position =
+        FindStored(stored.children, child, FieldsOf(field.type), is_variant ? unmapped : table);
     conversion.children.push_back(position
                                       ? Read(stored.children[*position], child, table, child_path)
                                       : Conversion{Step::kMissing, ToEngineType(child.type)});
@@ -162,6 +165,10 @@ Conversion AssignStruct(const LogicalType& source, const Field& field, const std
                   "Leave the field out, add it with ALTER TABLE, or ask for schema evolution");
     }
     const Field& child = fields[*position];
+    if (conversion.children[*position].source_field) {
+      throw Error(ErrorKind::kSchemaMismatch,
+                  Format("the field '{}' of {} is given twice", child.name, conversion.column));
+    }
     conversion.children[*position] = Assign(given[i].second, child, path + "." + child.name);
     conversion.children[*position].source_field = i;
   }
@@ -381,17 +388,18 @@ void Next(duckdb::DataChunk& input, duckdb::ExpressionState& state, Vector& resu
 }  // namespace
 
 std::optional<size_t> FindStored(const duckdb::vector<MultiFileColumnDefinition>& stored,
-                                 const Field& field, const TableDefinition& table) {
+                                 const Field& field, const Schema& siblings,
+                                 const TableDefinition& table) {
   const bool by_id = table.properties.column_mapping == ColumnMapping::kId;
-  const std::optional<int32_t> id = by_id ? field.field_id() : std::nullopt;
-  const std::string name = table.PhysicalName(field);
-  for (size_t i = 0; i < stored.size(); ++i) {
-    if (id ? !stored[i].identifier.IsNull() && stored[i].GetIdentifierFieldId() == *id
-           : EqualsIgnoreCase(stored[i].name, name)) {
-      return i;
+  if (const std::optional<int32_t> id = by_id ? field.field_id() : std::nullopt) {
+    for (size_t i = 0; i < stored.size(); ++i) {
+      if (!stored[i].identifier.IsNull() && stored[i].GetIdentifierFieldId() == *id) return i;
     }
+    return std::nullopt;
   }
-  return std::nullopt;
+  const auto found = FindName(stored, table.PhysicalName(field), &MultiFileColumnDefinition::name);
+  return found && !NamesAnother(stored[*found].name, field, siblings, &table) ? found
+                                                                              : std::nullopt;
 }
 
 Conversion Conversion::ForReading(const MultiFileColumnDefinition& stored, const Field& field,

@@ -53,8 +53,9 @@ struct Conversion {
   std::string column;  ///< "column 's.a' (int)", for messages.
 };
 
-/// The position of `field` among the columns or fields of a data file.
+/// The position of `field`, one of `siblings`, among the columns or fields of a data file.
 std::optional<size_t> FindStored(const duckdb::vector<duckdb::MultiFileColumnDefinition>& stored,
-                                 const Field& field, const TableDefinition& table);
+                                 const Field& field, const Schema& siblings,
+                                 const TableDefinition& table);
 
 }  // namespace silt

@@ -14,6 +14,7 @@
 #include "engine/quote.h"
 #include "engine/scope.h"
 #include "engine/spark_semantics.h"
+#include "engine/stowing.h"
 
 namespace silt {
 namespace {
@@ -94,6 +95,8 @@ Database::Instance::Instance(const DatabaseOptions& options, const StringMap& se
   RegisterRowWatcher(*duck.instance);
   RegisterCurveFunction(*duck.instance);
   RegisterRemoteFiles(*duck.instance);
+  RegisterSpoolScan(*duck.instance);
+  RegisterStowing(*duck.instance);
   AttachCatalog(*this, options.table_functions);
   for (const auto& [key, value] : settings) ApplySetting(*this, key, value);
 }
@@ -155,11 +158,8 @@ bool Database::HasTemporaryView(const std::string& name) {
 Engine::Scope::Scope(std::shared_ptr<Database> database, Resolver& resolver, EngineOptions options)
     : resolver(resolver), options(std::move(options)), database_(std::move(database)) {}
 
-Engine::Scope::~Scope() {
-  if (materialized.empty()) return;
-  duckdb::Connection connection(instance_->duck);
-  for (const std::string& table : materialized) connection.Query("DROP TABLE IF EXISTS " + table);
-}
+// Their memory is the instance's.
+Engine::Scope::~Scope() { spools.clear(); }
 
 Engine::Scope& Engine::Scope::Of(duckdb::ClientContext& context) { return StateOf(context).scope; }
 

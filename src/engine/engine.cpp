@@ -19,6 +19,7 @@
 #include "engine/analysis.h"
 #include "engine/arrow_export.h"
 #include "engine/quote.h"
+#include "engine/spelling.h"
 #include "engine/table_scan.h"
 #include "engine/types.h"
 
@@ -72,17 +73,11 @@ void CheckStoresNothing(duckdb::SQLStatement& statement) {
 /// One query on a connection of its own. Turns what DuckDB throws into Error.
 class Run {
  public:
-  Run(std::shared_ptr<Engine::Scope> scope, const std::string& text, bool is_user_text = false)
-      : scope_(std::move(scope)), is_user_text_(is_user_text), connection_(scope_->Connect()) {
-    auto statements = Translated([&] { return ParseQuery(*connection_, text); });
-    if (is_user_text) {
-      for (const auto& statement : statements) CheckStoresNothing(*statement);
-    }
-    for (auto& statement : statements) {
-      if (statement_) Execute(false);
-      statement_ = std::move(statement);
-    }
-  }
+  Run(std::shared_ptr<Engine::Scope> scope, std::string text, bool is_user_text = false)
+      : scope_(std::move(scope)),
+        text_(std::move(text)),
+        is_user_text_(is_user_text),
+        connection_(scope_->Connect()) {}
 
   // While an exception unwinds, DuckDB would free the context without waiting for its tasks.
   ~Run() {
@@ -106,15 +101,8 @@ class Run {
   }
 
   duckdb::QueryResult& Execute(bool stream) {
-    return Translated([&]() -> duckdb::QueryResult& {
-      const auto pending = connection_->PendingQuery(std::move(statement_), stream);
-      if (pending->HasError()) scope_->Throw(pending->GetErrorObject(), is_user_text_);
-      // Starting a query clears DuckDB's own flag.
-      scope_->options.resources.CheckInterrupt();
-      result_ = pending->Execute();
-      if (result_->HasError()) scope_->Throw(result_->GetErrorObject(), is_user_text_);
-      return *result_;
-    });
+    WithStatement([&](Statement statement) { Execute(std::move(statement), stream); });
+    return *result_;
   }
 
   /// Null at the end.
@@ -127,22 +115,65 @@ class Run {
 
   /// Binds the query and hands its planner to `inspect`.
   void Plan(const std::function<void(duckdb::Planner&)>& inspect) {
-    Translated([&] {
+    WithStatement([&](Statement statement) {
       context().RunFunctionInTransaction([&] {
         duckdb::Planner planner(context());
         // Otherwise a bare NULL would pass for an integer.
         planner.binder->SetCanContainNulls(true);
-        planner.CreatePlan(std::move(statement_));
+        planner.CreatePlan(std::move(statement));
         inspect(planner);
       });
     });
   }
 
  private:
+  using Statement = duckdb::unique_ptr<duckdb::SQLStatement>;
+
+  /// Calls `bind` again for as long as it fails on a name that may be spelled in another case.
+  void WithStatement(const std::function<void(Statement)>& bind) {
+    for (Speller speller;;) {
+      try {
+        return bind(Prepare());
+      } catch (const Error&) {
+        throw;
+      } catch (const std::exception& exception) {
+        const duckdb::ErrorData error(exception);
+        std::unique_lock lock(scope_->mutex);
+        const bool has_changed = speller.Respell(text_, error, scope_->spellings);
+        lock.unlock();
+        if (!has_changed) scope_->Throw(error, is_user_text_);
+        scope_->options.resources.CheckInterrupt();
+      }
+    }
+  }
+
+  /// Parses the text, and runs the statements that a PIVOT has before its own.
+  Statement Prepare() {
+    auto statements = ParseQuery(*connection_, text_);
+    if (is_user_text_) {
+      for (const auto& statement : statements) CheckStoresNothing(*statement);
+    }
+    if (!collector_) collector_ = context().config.get_result_collector;
+    context().config.get_result_collector = nullptr;
+    for (size_t i = 0; i + 1 < statements.size(); ++i) Execute(std::move(statements[i]), false);
+    context().config.get_result_collector = collector_;
+    return std::move(statements.back());
+  }
+
+  void Execute(Statement statement, bool stream) {
+    const auto pending = connection_->PendingQuery(std::move(statement), stream);
+    if (pending->HasError()) pending->GetErrorObject().Throw();
+    // Starting a query clears DuckDB's own flag.
+    scope_->options.resources.CheckInterrupt();
+    result_ = pending->Execute();
+    if (result_->HasError()) scope_->Throw(result_->GetErrorObject(), is_user_text_);
+  }
+
   std::shared_ptr<Engine::Scope> scope_;
+  std::string text_;
   bool is_user_text_;
   std::unique_ptr<duckdb::Connection> connection_;
-  duckdb::unique_ptr<duckdb::SQLStatement> statement_;
+  duckdb::get_result_collector_t collector_;
   duckdb::unique_ptr<duckdb::QueryResult> result_;
 };
 
@@ -207,10 +238,10 @@ std::string Engine::Bind(Relation relation) {
 }
 
 std::string Engine::Materialize(const std::string& query) {
-  std::string name = Format("memory.main.__silt${}", scope_->instance().next_table++);
-  Register(*scope_, scope_->materialized, name);
-  Run(scope_, Format("CREATE TABLE {} AS {}", name, query)).Execute(false);
-  return name;
+  Run run(scope_, query);
+  std::shared_ptr<Spool> spool = SpoolNextQuery(run.context());
+  run.Execute(false);
+  return SpoolName(Register(*scope_, scope_->spools, std::move(spool)));
 }
 
 std::string Engine::Assign(const std::string& value, const Field& field) {

@@ -9,6 +9,7 @@
 #include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/table_filter.hpp>
 
+#include "engine/large_rows.h"
 #include "engine/table_scan.h"
 #include "engine/types.h"
 #include "storage/path.h"
@@ -302,13 +303,18 @@ duckdb::FileExpandResult ScannedFiles::GetExpandResult() const {
 }
 
 duckdb::unique_ptr<duckdb::NodeStatistics> ScannedFiles::GetCardinality(
-    duckdb::ClientContext& /*context*/) const {
+    duckdb::ClientContext& context) const {
   // From sizes, because row counts would mean parsing every file's statistics.
   constexpr int64_t kBytesPerValue = 4;
   int64_t size_bytes = 0;
   for (const FileIndex file : pruned_.files) size_bytes += scan_->files.size_bytes(file);
   const auto columns = static_cast<int64_t>(scan_->table->schema().size());
   const std::optional<int64_t> rows = pruned_.files.size() <= 1000 ? ExactRows() : std::nullopt;
+  // A file's footer makes a few small rows look large.
+  constexpr int64_t kLeastLargeBytes = int64_t{4} << 20;
+  if (rows && size_bytes > kLeastLargeBytes && size_bytes / kLargeRowBytes > *rows) {
+    ExpectLargeRows(context);
+  }
   return duckdb::make_uniq<duckdb::NodeStatistics>(
       rows.value_or(size_bytes / (kBytesPerValue * columns)));
 }

@@ -4,8 +4,10 @@
 #include <duckdb/main/client_context_state.hpp>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "engine/engine.h"
+#include "engine/spool.h"
 
 // What the parts of engine/ share.
 namespace silt {
@@ -23,7 +25,6 @@ struct Database::Instance {
   duckdb::Connection root;
   duckdb::TableFunction parquet_scan;
   duckdb::TableFunction arrow_scan;
-  std::atomic<int64_t> next_table = 0;
   std::mutex mutex;
   duckdb::case_insensitive_map_t<duckdb::Value> variables;
 };
@@ -52,12 +53,14 @@ struct Engine::Scope : std::enable_shared_from_this<Engine::Scope> {
   std::vector<Field> assigned_fields;
   std::vector<std::shared_ptr<std::atomic<int64_t>>> sequences;
   std::vector<RowWatcher> watchers;
-  std::vector<std::string> materialized;
+  std::vector<std::shared_ptr<Spool>> spools;
   std::vector<duckdb::weak_ptr<duckdb::ClientContext>> connections;
   /// Remote files that COPY has opened; each is null once it is closed.
   std::vector<std::shared_ptr<std::unique_ptr<FileWriter>>> exports;
   /// The bytes of the small remote files that are open, by path.
   std::map<std::string, std::weak_ptr<arrow::Buffer>> small_files;
+  /// For Speller: the names of the columns and fields that queries have had in reach.
+  std::set<std::string> spellings;
   /// The failure of an input stream, of which DuckDB keeps only the text.
   std::exception_ptr input_failure;
 

@@ -48,7 +48,8 @@ inline constexpr auto kSparkFunctions = std::to_array<SparkFunction>({
     {"equal_null", 2, "$1 IS NOT DISTINCT FROM $2"},
     {"isnan", 1, "coalesce(isnan(CAST($1 AS DOUBLE)), false)"},
     {"nanvl", 2, "CASE WHEN isnan($1) THEN $2 ELSE $1 END"},
-    {"nullifzero", 1, "nullif($1, 0)"},
+    {"nullif", 2, "CASE WHEN $1 = $2 THEN NULL ELSE $1 END"},
+    {"nullifzero", 1, "CASE WHEN $1 = 0 THEN NULL ELSE $1 END"},
     {"zeroifnull", 1, "coalesce($1, 0)"},
     {"raise_error", 1, "error($1)"},
 
@@ -65,7 +66,7 @@ inline constexpr auto kSparkFunctions = std::to_array<SparkFunction>({
     {"negative", 1, "-$1"},
     {"positive", 1, "+$1"},
     {"pmod", 2, "CASE WHEN $1 % typed.divisor($2) < 0 THEN ($1 % $2 + $2) % $2 ELSE $1 % $2 END"},
-    {"try_divide", 2, "typed.divide($1, nullif($2, 0))"},
+    {"try_divide", 2, "typed.divide($1, CASE WHEN $2 = 0 THEN NULL ELSE $2 END)"},
     {"shiftleft", 2, "$1 << $2"},
     {"shiftright", 2, "$1 >> $2"},
     {"rand", 0, "random()"},

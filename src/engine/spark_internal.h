@@ -20,6 +20,10 @@ Syntax FillPattern(const std::string& pattern, const std::function<Syntax(size_t
 /// A call that the named rule replaces once the arguments' types are known.
 Syntax Typed(const std::string& rule, duckdb::vector<Syntax> arguments);
 
+/// An argument of more nodes than this is not copied for each use, since nested calls would double
+/// it at each level.
+inline constexpr int kMaxCopiedNodes = 100;
+
 /// STRUCT(metadata BLOB, value BLOB).
 const duckdb::LogicalType& VariantType();
 

@@ -40,6 +40,8 @@ using Arguments = duckdb::vector<Syntax>;
 
 /// Patterns that repeat an argument double the tree at each level of nesting.
 constexpr size_t kMaxCopiedBytes = size_t{16} << 20;
+/// After this many levels, an expression is sealed: see engine/sealed_expression.h.
+constexpr int kMaxOpenLevels = 24;
 
 Arguments One(Syntax argument) {
   Arguments arguments;
@@ -134,6 +136,15 @@ bool IsRandom(const ParsedExpression& expression) {
                                     [](const Syntax& child) { return IsRandom(*child); });
       });
   return found;
+}
+
+/// Stops counting soon after `limit`.
+int CountNodes(const ParsedExpression& expression, int limit) {
+  int count = 1;
+  ParsedExpressionIterator::EnumerateChildren(expression, [&](const ParsedExpression& child) {
+    if (count <= limit) count += CountNodes(child, limit - count);
+  });
+  return count;
 }
 
 /// Makes a pattern that repeats the argument `number` evaluate it once.
@@ -286,7 +297,10 @@ class Rewriter {
   }
 
   void ResultColumn(Syntax& column) {
-    if (column->HasAlias() || ColumnOf(*column) || HasStar(*column)) return Expression(column);
+    if (column->HasAlias() || ColumnOf(*column) || HasStar(*column)) {
+      Expression(column);
+      return;
+    }
     const std::string name = column->GetName();
     const size_t rewrites_before = rewrites_;
     Expression(column);
@@ -359,9 +373,12 @@ class Rewriter {
     }
   }
 
-  void Expression(Syntax& expression) {
-    if (!expression) return;
-    ParsedExpressionIterator::EnumerateChildren(*expression, [&](Syntax& e) { Expression(e); });
+  /// Returns how many of its levels are not sealed.
+  int Expression(Syntax& expression) {
+    if (!expression) return 0;
+    int levels = 1;
+    ParsedExpressionIterator::EnumerateChildren(
+        *expression, [&](Syntax& child) { levels = std::max(levels, Expression(child) + 1); });
     const std::string alias = expression->GetAlias();
     const duckdb::optional_idx location = expression->GetQueryLocation();
     expression->ClearAlias();
@@ -370,7 +387,22 @@ class Rewriter {
       expression->SetQueryLocation(location);
       ++rewrites_;
     }
+    if (levels >= kMaxOpenLevels && MayBeSealed(*expression)) {
+      expression = Typed("sealed", One(std::move(expression)));
+      ++rewrites_;
+      levels = 1;
+    }
     expression->SetAlias(alias);
+    return levels;
+  }
+
+  /// The others mean something only in their place, or make rows.
+  static bool MayBeSealed(const ParsedExpression& expression) {
+    const ExpressionClass kind = expression.GetExpressionClass();
+    if (kind == ExpressionClass::FUNCTION) {
+      return expression.Cast<FunctionExpression>().function_name != "unnest";
+    }
+    return kind != ExpressionClass::LAMBDA && kind != ExpressionClass::STAR;
   }
 
   /// Null if the expression stays as it is.
@@ -425,7 +457,13 @@ class Rewriter {
     for (size_t i = 0; i < arguments.size(); ++i) {
       const bool is_repeated =
           text.find("$" + std::to_string(i + 1)) != text.rfind("$" + std::to_string(i + 1));
-      if (is_repeated && IsRandom(*arguments[i])) text = EvaluatingOnce(text, i + 1);
+      if (!is_repeated) continue;
+      // A lambda cannot hold a subquery.
+      const bool is_costly = CountNodes(*arguments[i], kMaxCopiedNodes) > kMaxCopiedNodes &&
+                             std::ranges::none_of(arguments, [&](const Syntax& other) {
+                               return other != arguments[i] && other->HasSubquery();
+                             });
+      if (is_costly || IsRandom(*arguments[i])) text = EvaluatingOnce(text, i + 1);
     }
     return FillPattern(text, [&](size_t number, bool is_last_use) {
       Syntax& argument = arguments[number - 1];

@@ -12,7 +12,9 @@
 #include <duckdb/parser/parser.hpp>
 #include <duckdb/planner/binder.hpp>
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
+#include <duckdb/planner/expression/bound_reference_expression.hpp>
 #include <duckdb/planner/expression_binder/constant_binder.hpp>
+#include <duckdb/planner/expression_iterator.hpp>
 
 #include <algorithm>
 #include <array>
@@ -21,6 +23,7 @@
 #include "base/text.h"
 #include "engine/quote.h"
 #include "engine/scope.h"
+#include "engine/sealed_expression.h"
 #include "engine/spark_internal.h"
 #include "engine/time_format.h"
 
@@ -398,24 +401,46 @@ Bound WithoutFieldNames(duckdb::ClientContext& context, Bound value) {
   return duckdb::BoundCastExpression::AddCastToType(context, std::move(value), unnamed);
 }
 
+int CountNodes(const duckdb::Expression& expression) {
+  int count = 1;
+  duckdb::ExpressionIterator::EnumerateChildren(
+      expression, [&](const duckdb::Expression& child) { count += CountNodes(child); });
+  return count;
+}
+
 Bound BindTyped(duckdb::FunctionBindExpressionInput& input) {
+  // DuckDB's binder never looks.
+  Guarded([&] { Engine::Scope::Of(input.context).options.resources.CheckInterrupt(); });
   const Call call{input.context, input.children};
   const std::string name = call.Constant(0).ToString();
   if (name == "unnamed") return WithoutFieldNames(input.context, std::move(input.children[1]));
+  if (name == "sealed") {
+    // An untyped NULL must stay open to a cast.
+    Bound& value = input.children[1];
+    return duckdb::TypeVisitor::Contains(value->return_type, LogicalTypeId::SQLNULL)
+               ? std::move(value)
+               : Seal(input.context, std::move(value));
+  }
   const auto* rule = std::ranges::find(kRules, name, &Rule::name);
   if (rule == kRules.end()) throw duckdb::BinderException("silt_typed is for silt's own use");
   const Pattern pattern = rule->pattern(call);
   if (pattern == "$1") return std::move(input.children[1]);
+  duckdb::vector<Bound> shared;
   Syntax syntax = FillPattern(pattern, [&](size_t number, bool is_last_use) -> Syntax {
     Bound& argument = input.children[number];
-    if (!is_last_use && argument->HasSubquery()) {
-      throw duckdb::BinderException("a subquery cannot stand here; move it to FROM or WITH");
+    if (!is_last_use && (argument->HasSubquery() || argument->IsVolatile() ||
+                         CountNodes(*argument) > kMaxCopiedNodes)) {
+      Bound reference =
+          make_uniq<duckdb::BoundReferenceExpression>(argument->return_type, shared.size());
+      shared.push_back(std::exchange(argument, std::move(reference)));
     }
     return make_uniq<duckdb::BoundExpression>(is_last_use ? std::move(argument) : argument->Copy());
   });
   const auto binder = duckdb::Binder::CreateBinder(input.context);
   binder->SetCanContainNulls(true);
-  return duckdb::ConstantBinder(*binder, input.context, "expression").Bind(syntax);
+  Bound bound = duckdb::ConstantBinder(*binder, input.context, "expression").Bind(syntax);
+  return shared.empty() ? std::move(bound)
+                        : Seal(input.context, std::move(bound), std::move(shared));
 }
 
 void FindPlaces(Syntax& syntax, std::vector<Syntax*>& places) {

@@ -13,6 +13,7 @@
 #include "base/format.h"
 #include "data/deletion_vector.h"
 #include "data/logged_file.h"
+#include "engine/arrow_file_reader.h"
 #include "engine/conversion.h"
 #include "engine/types.h"
 
@@ -96,13 +97,22 @@ class FileMapping {
       : context_(context),
         scan_(scan),
         data_(data),
-        reader_(data.reader->Cast<duckdb::ParquetReader>()),
+        reader_(*data.reader),
+        stored_as_(scan.table.get()),
         index_(ScannedFiles::IndexOf(reader_.file)),
         file_(scan.files.Get(index_)) {
-    CheckIsLoggedFile(file_, static_cast<int64_t>(reader_.GetHandle().GetFileSize()),
-                      static_cast<int64_t>(reader_.NumRows()));
+    auto* parquet = dynamic_cast<duckdb::ParquetReader*>(&reader_);
+    if (parquet == nullptr) {
+      // Arrow's reader has checked the file, and given its columns their logical names.
+      static const TableDefinition kUnmapped;
+      stored_as_ = &kUnmapped;
+      return;
+    }
+    is_julian_ = UsesJulianCalendar(*parquet);
+    CheckIsLoggedFile(file_, static_cast<int64_t>(parquet->GetHandle().GetFileSize()),
+                      static_cast<int64_t>(parquet->NumRows()));
     for (size_t i = 0; i < reader_.columns.size(); ++i) {
-      UndoVariants(reader_.root_schema->children[i], reader_.columns[i]);
+      UndoVariants(parquet->root_schema->children[i], reader_.columns[i]);
     }
     if (scan.table->properties.column_mapping == ColumnMapping::kId &&
         reader_.columns[0].identifier.IsNull()) {
@@ -162,11 +172,13 @@ class FileMapping {
 
   bool AddStored(const Field& column, const duckdb::ColumnIndex& wanted,
                  const duckdb::TableFilter* filter) {
-    const std::optional<size_t> position = FindStored(reader_.columns, column, *scan_.table);
+    static const Schema kNoColumns;
+    const std::optional<size_t> position =
+        FindStored(reader_.columns, column,
+                   wanted.IsVirtualColumn() ? kNoColumns : scan_.table->schema(), *stored_as_);
     if (!position) return AddConstant(Value(ToEngineType(column.type)), filter);
-    Conversion conversion =
-        Conversion::ForReading(reader_.columns[*position], column, *scan_.table);
-    if (UsesJulianCalendar(reader_)) conversion.RefuseAncientTimes();
+    Conversion conversion = Conversion::ForReading(reader_.columns[*position], column, *stored_as_);
+    if (is_julian_) conversion.RefuseAncientTimes();
     // Footer bounds leave NaN out, and DuckDB allows for that only in a top-level column.
     const bool hides_nan =
         filter != nullptr && conversion.target.IsNested() &&
@@ -203,7 +215,9 @@ class FileMapping {
   duckdb::ClientContext& context_;
   const TableScan& scan_;
   duckdb::MultiFileReaderData& data_;
-  duckdb::ParquetReader& reader_;
+  duckdb::BaseFileReader& reader_;
+  const TableDefinition* stored_as_;
+  bool is_julian_ = false;
   const FileIndex index_;
   const AddFile file_;
 };
@@ -232,6 +246,12 @@ struct ScanInfo final : duckdb::TableFunctionInfo {
     // It may be the deletion vector's file that is gone.
     if (scan.on_missing_file) Guarded([&] { scan.on_missing_file(path); });
     blame(error.kind(), error.context().cause, error.context().remedy);
+    // Arrow's reader names the file itself.
+    if (error.context().table == scan.table->location &&
+        error.context().cause.find(path) != std::string::npos) {
+      blamed = Error(error.kind(),
+                     {scan.name, scan.version, error.context().cause, error.context().remedy});
+    }
   } catch (const std::exception& exception) {
     const duckdb::ErrorData error(exception);
     // Those of the query's own filters, and those that are no fault of the file.
@@ -289,7 +309,10 @@ class DeltaReader final : public MultiFileReader {
       const duckdb::OpenFileInfo& file, idx_t position,
       const duckdb::MultiFileBindData& bind_data) override {
     try {
-      return MultiFileReader::CreateReader(context, state, file, position, bind_data);
+      auto reader = MultiFileReader::CreateReader(context, state, file, position, bind_data);
+      return NeedsArrow(reader->Cast<duckdb::ParquetReader>())
+                 ? OpenWithArrow(context, *scan_, file)
+                 : reader;
     } catch (const std::exception&) {
       BlameFile(context, *scan_, file.path);
     }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/format.h"
+#include "base/names.h"
 #include "protocol/json.h"
 #include "protocol/schema_text.h"
 #include "silt/error.h"
@@ -150,10 +151,7 @@ std::optional<std::string> Field::invariant() const {
 }
 
 std::optional<size_t> FindField(const Schema& schema, std::string_view name) {
-  for (size_t i = 0; i < schema.size(); ++i) {
-    if (EqualsIgnoreCase(schema[i].name, name)) return i;
-  }
-  return std::nullopt;
+  return FindName(schema, name, &Field::name);
 }
 
 const Field* FindField(const Schema& schema, const ColumnPath& path) {

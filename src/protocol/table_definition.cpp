@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/format.h"
+#include "protocol/column_names.h"
 #include "protocol/definition_rules.h"
 #include "protocol/features.h"
 #include "protocol/schema_text.h"
@@ -238,7 +239,7 @@ TableDefinition::TableDefinition(std::string location, Protocol protocol, Metada
 
 bool TableDefinition::IsPartitionColumn(const Field& column) const {
   return std::ranges::any_of(metadata.partition_columns, [&](const std::string& name) {
-    return EqualsIgnoreCase(name, column.name);
+    return EqualsIgnoreCase(name, column.name) && !NamesAnother(name, column, schema(), nullptr);
   });
 }
 
@@ -260,6 +261,7 @@ ColumnPath TableDefinition::PhysicalPath(const ColumnPath& path) const {
 TableDefinition PrepareDefinition(const std::string& location, Metadata wanted,
                                   const TableDefinition* current, Clock& clock) {
   CheckColumns(wanted.schema);
+  CheckNamesDiffer(wanted.schema, current != nullptr ? current->schema() : Schema());
   SpellPartitionColumns(wanted);
   if (wanted.id.empty()) {
     wanted.id = clock.NewUuid();

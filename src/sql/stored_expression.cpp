@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/format.h"
+#include "sql/datafusion_expression.h"
 #include "sql/syntax.h"
 #include "sql/translator.h"
 
@@ -36,7 +37,7 @@ constexpr auto kFunctions = std::to_array<Signature>({
      "DATE_TRUNC TRUNC ARRAY_CONTAINS ELEMENT_AT",
      2, 2},
     {"IF NVL2 MAKE_DATE REGEXP_REPLACE SUBSTRING_INDEX", 3, 3},
-    {"ROUND LOG TO_DATE TO_TIMESTAMP FROM_UNIXTIME UNIX_TIMESTAMP", 1, 2},
+    {"BTRIM ROUND LOG TO_DATE TO_TIMESTAMP FROM_UNIXTIME UNIX_TIMESTAMP", 1, 2},
     {"SUBSTRING SUBSTR LPAD RPAD REPLACE REGEXP_EXTRACT", 2, 3},
     {"COALESCE GREATEST LEAST CONCAT CONCAT_WS NAMED_STRUCT", 1, kAny},
     {"ARRAY MAP", 0, kAny},
@@ -380,6 +381,8 @@ class ExpressionParser {
     const std::string lower = ToLower(name.text);
     const auto* signature = std::ranges::find_if(
         kFunctions, [&](const Signature& known) { return name.IsAny(known.names); });
+    // Whoever read it back could take it for a sign of delta-rs, and the rest for its dialect.
+    if (name.Is("BTRIM") && in_.dialect() == Dialect::kUser) Refuse("btrim, unlike trim,");
     if (signature == kFunctions.end()) Refuse("the function " + lower);
     Node node = Leaf(lower);
     const size_t count = AppendArguments(node);
@@ -409,13 +412,37 @@ class ExpressionParser {
   int depth_ = 0;
 };
 
-}  // namespace
-
-StoredExpression ReadStoredExpression(std::string_view spark, const Schema& schema) {
+StoredExpression ReadSparkExpression(std::string_view spark, const Schema& schema) {
   const TokenList tokens(spark, Dialect::kLog);
   StoredExpression expression = ExpressionParser(tokens, schema).Parse();
   expression.spark = spark;
   return expression;
+}
+
+/// Such an expression is stored as its author wrote it, so its layout says nothing.
+bool BelongsToField(std::string_view text, const Schema& fields) {
+  return std::ranges::any_of(fields, [&](const Field& field) {
+    return field.GetText(kGenerationKey) == text || field.invariant() == text ||
+           BelongsToField(text, field.type.children);
+  });
+}
+
+}  // namespace
+
+StoredExpression ReadStoredExpression(std::string_view spark, const Schema& schema) {
+  const DataFusionSigns signs =
+      schema.empty() ? DataFusionSigns::kNone : FindDataFusionSigns(spark, schema);
+  if (signs == DataFusionSigns::kClear) return ReadDataFusionExpression(spark, schema);
+  if (signs == DataFusionSigns::kNone || BelongsToField(spark, schema)) {
+    return ReadSparkExpression(spark, schema);
+  }
+  // Spark spaces a constraint out, and silt stores none that it cannot read.
+  try {
+    if (signs != DataFusionSigns::kLayoutAndHabits) return ReadSparkExpression(spark, schema);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kSchemaMismatch) throw;
+  }
+  return ReadDataFusionExpression(spark, schema);
 }
 
 StoredExpression DefineStoredExpression(std::string_view written, const Schema& schema) {

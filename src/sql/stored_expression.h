@@ -21,7 +21,7 @@ struct StoredExpression {
 
 /// Both throw kUnsupported, naming the function or operator, outside the documented set, and
 /// kSchemaMismatch for a column that `schema` lacks.
-/// From the log: double quotes make strings, and backslashes escape.
+/// From the log: double quotes make strings and backslashes escape, unless delta-rs wrote it.
 StoredExpression ReadStoredExpression(std::string_view spark, const Schema& schema);
 /// From SqlText::written.
 StoredExpression DefineStoredExpression(std::string_view written, const Schema& schema);

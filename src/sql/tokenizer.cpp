@@ -79,7 +79,7 @@ class Scanner {
   Kind Scan() {
     if (at_ == source_.size()) return Kind::kEnd;
     const char c = Upper(Peek());
-    if (c == '\'') return ScanQuoted(Kind::kString, true);
+    if (c == '\'') return ScanQuoted(Kind::kString, dialect_ != Dialect::kDataFusion);
     if (c == '"') return ScanQuoted(Kind::kDoubleQuoted, dialect_ == Dialect::kLog);
     if (c == '`') return ScanQuoted(Kind::kBackticked, false);
     if ((c == 'R' || c == 'X') && (Peek(1) == '\'' || Peek(1) == '"')) {
@@ -288,7 +288,7 @@ std::string Unescape(std::string_view source, const Token& token, Dialect dialec
   while (!rest.empty()) {
     const char c = rest[0];
     rest.remove_prefix(std::min<size_t>(c == token.text.back() ? 2 : 1, rest.size()));
-    if (c != '\\' || raw) {
+    if (c != '\\' || raw || dialect == Dialect::kDataFusion) {
       value += c;
     } else if (!AppendEscape(rest, value) && dialect == Dialect::kUser) {
       FailAt(source, token, "this string has a backslash that starts no escape",

@@ -10,8 +10,9 @@
 namespace silt {
 
 /// Text from a table's log is read exactly as Spark reads it. In a user's, double quotes hold a
-/// name, and a backslash that Spark would drop is refused.
-enum class Dialect { kUser, kLog };
+/// name, and a backslash that Spark would drop is refused. In what delta-rs has stored, they hold a
+/// name too, and a backslash is no escape.
+enum class Dialect { kUser, kLog, kDataFusion };
 
 struct Token {
   enum class Kind {

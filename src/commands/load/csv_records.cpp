@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/format.h"
+#include "base/names.h"
 #include "commands/load/record_decoder.h"
 #include "commands/rows.h"
 #include "engine/quote.h"
@@ -138,7 +139,7 @@ std::vector<std::optional<size_t>> MatchHeader(const RecordDecoder& decoder, con
       if (fate == NewField::kRefuse && !refused) refused = name;
       continue;
     }
-    if (!seen.insert(ToLower(name)).second) {
+    if (!seen.insert(places.back() ? given.back().name : FoldCase(name)).second) {
       throw Error(ErrorKind::kSchemaMismatch, Format("the header names '{}' twice", Excerpt(name)));
     }
   }

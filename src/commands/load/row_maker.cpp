@@ -7,6 +7,7 @@
 
 #include "base/arrow_status.h"
 #include "base/format.h"
+#include "base/names.h"
 #include "commands/rows.h"
 #include "data/arrow_input.h"
 #include "engine/quote.h"
@@ -85,9 +86,9 @@ Selection Select(Engine& engine, const LoadPlan& plan, const Schema& known,
   for (const QueryShape::Column& column : shape.columns) {
     // In "*, lower(a) AS a" the later one is meant.
     std::erase_if(selection.columns, [&](const auto& earlier) {
-      return EqualsIgnoreCase(earlier.second.name, column.name);
+      return CompareNames(earlier.second.name, column.name) >= Likeness::kButForAsciiCase;
     });
-    const bool stands_in = std::ranges::count(absent, ToLower(column.name)) > 0 && column.type &&
+    const bool stands_in = std::ranges::count(absent, FoldCase(column.name)) > 0 && column.type &&
                            column.type->id == TypeId::kVoid && !plan.select->Defines(column.name);
     if (!stands_in && column.name != "__silt$none") {
       selection.columns.emplace_back(aliases.size(), column);

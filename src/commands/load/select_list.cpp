@@ -1,6 +1,7 @@
 #include "commands/load/select_list.h"
 
 #include "base/format.h"
+#include "base/names.h"
 #include "sql/parser.h"
 #include "sql/tokenizer.h"
 
@@ -52,7 +53,7 @@ SelectList::SelectList(const std::string& text) {
     if (is_outermost && token.Is("*") && (i == 0 || tokens[i - 1].Is(","))) has_star_ = true;
     if (!token.is_name() || tokens[i + 1].Is("(")) continue;
     const bool follows_as = i > 0 && tokens[i - 1].Is("AS");
-    const std::string name = ToLower(token.name());
+    const std::string name = FoldCase(token.name());
     if (!follows_as) mentioned_.insert(name);
     if (follows_as && is_outermost) defined_.insert(name);
     if (is_outermost && IsAlias(tokens, i)) {
@@ -74,8 +75,10 @@ std::string SelectList::Over(const std::string& relation) const {
 }
 
 bool SelectList::Mentions(const std::string& name) const {
-  return mentioned_.contains(ToLower(name));
+  return mentioned_.contains(FoldCase(name));
 }
-bool SelectList::Defines(const std::string& name) const { return defined_.contains(ToLower(name)); }
+bool SelectList::Defines(const std::string& name) const {
+  return defined_.contains(FoldCase(name));
+}
 
 }  // namespace silt
