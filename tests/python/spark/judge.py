@@ -12,8 +12,9 @@ from stores.servers import PEERS, maven_jars
 
 NEEDS_SPARK = [pytest.mark.peers, pytest.mark.xdist_group("spark")]
 
-# The tables are tiny, so all of Spark's time goes into starting and compiling.
-JAVA_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmn512m -XX:ReservedCodeCacheSize=256m"
+JAVA_OPTIONS = "-XX:+UseSerialGC -Xmn512m -XX:ReservedCodeCacheSize=256m -Duser.timezone=UTC"
+# The tables are tiny, so all of a short run's time goes into starting and compiling.
+QUICK_COMPILER = "-XX:TieredStopAtLevel=1"
 SETTINGS = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
@@ -61,13 +62,13 @@ class Judge:
 
 
 @contextlib.contextmanager
-def start(folder):
+def start(folder, long_run=False):
     from pyspark.sql import SparkSession
 
     jars = maven_jars("spark", Path(__file__).with_name("pom.xml"))
     settings = SETTINGS | {
         "spark.driver.extraClassPath": f"{jars}/*",
-        "spark.driver.extraJavaOptions": f"{JAVA_OPTIONS} -Duser.timezone=UTC",
+        "spark.driver.extraJavaOptions": f"{JAVA_OPTIONS} {'' if long_run else QUICK_COMPILER}",
         "spark.sql.warehouse.dir": str(folder / "warehouse"),
         "spark.local.dir": str(folder / "scratch"),
     }
