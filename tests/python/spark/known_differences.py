@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter
+from itertools import takewhile
 
 from spark.random_statements import EVOLUTION
 from spark.values import cells, type_sql
 
 NULL_STAYS = "a NULL struct stays NULL"
-FIELDS_BY_NAME = "INSERT matches fields by name"
+FIELDS_BY_NAME = "fields match by name"
 WIDENS_FURTHER = "widens where Spark rounds or fails"
 ADDS_MORE = "evolves where Spark refuses"
 TAKES_VOID = "takes an untyped NULL where Spark refuses"
 NULL_PARTITION = "a partition column that is left out is NULL"
+SPARKS_FAULT = "a fault of Spark's"
 ANY_CONDITION = "REPLACE WHERE takes any condition"
 HARMLESS_MATCHES = "repeated matches that no clause acts on"
 
@@ -61,13 +63,18 @@ def of_results(step, ours, widens):
     theirs = step["state"]
     if list(ours["columns"]) != list(theirs["columns"]):
         return None
+    inserts = step["sql"].startswith("INSERT")
+    by_position = "STRUCT" if inserts else "MAP<STRING, STRUCT"
+    evolves_by_position = inserts and EVOLUTION in step["settings"]
     excused = {}
     for name, kind in theirs["columns"].items():
-        if step["sql"].startswith("INSERT") and step["reshapes"] and "STRUCT" in type_sql(kind):
+        same_type = type_sql(ours["columns"][name]) == type_sql(kind)
+        reshaped = step["reshapes"] and by_position in type_sql(kind)
+        if reshaped and (same_type or evolves_by_position):
             excused[name] = FIELDS_BY_NAME
         elif widens and widened(ours["columns"][name], kind):
             excused[name] = WIDENS_FURTHER
-        elif type_sql(ours["columns"][name]) != type_sql(kind):
+        elif not same_type:
             return None
     names = [name for name in theirs["columns"] if name not in excused]
     our_rows, their_rows = (projected(s, names, without_null_structs) for s in (ours, theirs))
@@ -93,14 +100,15 @@ def of_refusal(step, before, after, widens):
         return WIDENS_FURTHER
     if evolves and says("TOO_MANY_DATA_COLUMNS"):
         return ADDS_MORE
+    unknown = "UNRESOLVED_|MISSING_COLUMN|in target columns|UPDATE_SCHEMA_MISMATCH"
     grew = evolves and field_count(after) > field_count(before)
-    if grew and (
-        says("UNRESOLVED_|MISSING_COLUMN|in target columns") or (inserts and says(mismatch))
-    ):
+    if grew and (says(unknown) or (inserts and says(mismatch))):
         return ADDS_MORE
     if void := says("Cannot add column `(.*?)` with type VOID"):
         return None if void[1] in after["columns"] else TAKES_VOID
     if says('CONTAINS_NULL_TYPE|Need a complex type .* but got "VOID"'):
+        return TAKES_VOID
+    if evolves and says("Cannot cast struct<.*:void"):
         return TAKES_VOID
     if inserts and says("DELTA_PARTITION_COLUMN_NOT_FOUND"):
         return NULL_PARTITION
@@ -111,7 +119,25 @@ def of_refusal(step, before, after, widens):
     return None
 
 
+def is_sparks_fault(story, step):
+    error = step["error"] or ""
+    earlier = takewhile(lambda other: other is not step, story["steps"])
+    holds_void = any(
+        other["offers_void"] and other["sql"].startswith("INSERT") and not other["error"]
+        for other in earlier
+    )
+    return (
+        "You hit a bug in Spark" in error
+        # Spark hides a VOID column that its own INSERT added, and then demands values for it.
+        or (holds_void and re.search("not enough data columns|MERGE_UNRESOLVED", error))
+        # Spark prints the condition and parses it again, and so reads this name as NULL.
+        or re.search("(?i)REPLACE WHERE (?:(?! SELECT ).)*`null`", step["sql"])
+    )
+
+
 def documented_difference(story, step, before, after):
+    if is_sparks_fault(story, step):
+        return SPARKS_FAULT
     widens = EVOLUTION in step["settings"] and story["properties"]["enableTypeWidening"] == "true"
     if step["error"]:
         return of_refusal(step, before, after, widens)

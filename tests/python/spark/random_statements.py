@@ -53,6 +53,8 @@ class Statement:
     settings: dict = field(default_factory=dict)
     # Whether a struct's fields may be missing or out of order, so that it matters how they match.
     reshapes: bool = False
+    # Whether the source has a column of untyped NULLs that the table lacks.
+    offers_void: bool = False
 
 
 @dataclass
@@ -90,7 +92,7 @@ class Author:
             self.columns[self.new_name(self.columns)] = self.new_type(depth)
         fit = [name for name, kind in list(self.columns.items())[1:] if kind in PARTITION_TYPES]
         self.partitions = fit[: self.pick([0, 1, 1, 2])]
-        self.evolves = self.reshapes = False
+        self.evolves = self.reshapes = self.offers_void = False
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -245,7 +247,9 @@ class Author:
             if not (by_name and columns and not complete and self.chance(0.25)):
                 columns[self.recased(name)] = self.varied(kind)
         if len(self.columns) < 8 and self.chance(0.4 if self.evolves else 0.04):
-            columns[self.new_name(self.columns)] = self.added_type()
+            added = self.added_type()
+            columns[self.new_name(self.columns)] = added
+            self.offers_void = added == "VOID"
         return columns
 
     def rows(self, columns, most=4):
@@ -390,7 +394,7 @@ class Author:
 
     def next(self, columns, row_count):
         """A statement for the table as it now is."""
-        self.columns, self.reshapes = columns, False
+        self.columns, self.reshapes, self.offers_void = columns, False, False
         if row_count < 2:
             return Statement(self.fill())
         weights = {
@@ -407,7 +411,7 @@ class Author:
         if kind == self.overwrite and self.partitions and self.chance(0.5):
             settings[OVERWRITE_MODE] = "dynamic"
         sql = kind()
-        return Statement(sql, settings, self.reshapes)
+        return Statement(sql, settings, self.reshapes, self.offers_void)
 
 
 def create_sql(table, columns, partitions, location, properties):
