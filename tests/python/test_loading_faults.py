@@ -179,6 +179,13 @@ def test_slots_after_one_that_another_writer_dropped_still_count(shell, tmp_path
     assert ids(shell) == [0, 1, 2]
 
 
+def test_positions_last_as_long_as_their_id(shell, tmp_path, two_files):
+    edit_entries(tmp_path / "t", 1, age)
+    shell.run("INSERT INTO t VALUES (2, 'makes a checkpoint'); VERIFY TABLE t")
+    ingest(shell, two_files)
+    assert ids(shell) == [0, 1, 2]
+
+
 def test_an_idle_ingest_renews_its_positions(shell, tmp_path, two_files):
     for version in 1, 2:
         edit_entries(tmp_path / "t", version, age)
