@@ -12,9 +12,10 @@ namespace silt {
 
 using StringMap = std::map<std::string, std::string>;
 
-/// These three fold ASCII letters only, as DuckDB does with names.
+/// These two change ASCII letters only.
 std::string ToLower(std::string_view text);
 std::string ToUpper(std::string_view text);
+/// Folds all of Unicode; see base/names.h.
 bool EqualsIgnoreCase(std::string_view left, std::string_view right);
 
 std::string_view Trim(std::string_view text);
