@@ -54,18 +54,18 @@ silt_sources(engine_sources engine)
 add_library(silt_engine OBJECT ${engine_sources})
 # DuckDB comes first, since its Parquet reader needs its own Thrift and not the environment's.
 target_link_libraries(silt_engine PRIVATE DuckDB::headers silt_internal)
-set_source_files_properties(src/engine/table_scan.cpp src/engine/arrow_file_reader.cpp PROPERTIES
+set_source_files_properties(src/engine/scan/table_scan.cpp src/engine/scan/arrow_file_reader.cpp PROPERTIES
                             COMPILE_OPTIONS "-isystem${duckdb_dir}/third_party/fastpforlib")
 silt_compile(silt_engine ${SILT_SQL_OPTIMIZATION} duckdb.hpp)
 
 # These parse text files, value by value, and so are fully optimised.
 set(text_sources column_builder csv_records json_records text_layout value_parser)
-list(TRANSFORM text_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/commands/load/\\0.cpp")
+list(TRANSFORM text_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/load/text/\\0.cpp")
 add_library(silt_text OBJECT ${text_sources})
 target_link_libraries(silt_text PRIVATE silt_internal simdjson::simdjson)
 silt_compile(silt_text "")
 
-silt_sources(sql_sources sql commands)
+silt_sources(sql_sources sql exec load statements session display)
 list(REMOVE_ITEM sql_sources ${text_sources})
 add_library(silt_sql SHARED $<TARGET_OBJECTS:silt_text> ${sql_sources} $<TARGET_OBJECTS:silt_engine>)
 add_library(silt::sql ALIAS silt_sql)

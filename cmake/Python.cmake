@@ -2,7 +2,7 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 
 silt_sources(python_sources python)
-Python_add_library(silt_python MODULE USE_SABI 3.11 WITH_SOABI ${python_sources} src/cli/values.cpp)
+Python_add_library(silt_python MODULE USE_SABI 3.11 WITH_SOABI ${python_sources})
 target_link_libraries(silt_python PRIVATE silt_sql silt_internal)
 silt_compile(silt_python ${SILT_SQL_OPTIMIZATION})
 set(package_dir "${CMAKE_BINARY_DIR}/python/silt")

@@ -18,7 +18,7 @@ INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 INCLUDE_FOLDERS = ["include", "src", "tests/cpp"]
 # Bottom to top: a folder of src/ includes only itself and those before it.
 LAYERS = ["base", "storage", "protocol", "log", "data", "txn", "catalog", "table"]
-LAYERS += ["engine", "sql", "commands", "cli", "python"]
+LAYERS += ["engine", "sql", "exec", "load", "statements", "session", "display", "cli", "python"]
 PRECOMPILED = {
     "common": "algorithm chrono functional map mutex variant arrow/array.h arrow/record_batch.h",
     "duckdb": "duckdb.hpp arrow/record_batch.h",
@@ -85,7 +85,7 @@ def tidy(source: Path) -> bool:
     if stamp.exists():
         return True
     with PRECOMPILING:
-        headers = precompile("duckdb" if source.parent.name == "engine" else "common")
+        headers = precompile("duckdb" if source.is_relative_to(ROOT / "src/engine") else "common")
     command = ["clang-tidy", "--quiet", "-p", str(ROOT / "build/lint"), str(source)]
     command += [f"--extra-arg={flag}" for flag in [*CLANG_FLAGS, "-include-pch", headers]]
     result = subprocess.run(command, capture_output=True, text=True, check=False)

@@ -6,7 +6,7 @@
 #include "cli/printer.h"
 #include "cli/signals.h"
 #include "cli/subcommand.h"
-#include "commands/table_changes.h"
+#include "statements/inspect/table_changes.h"
 
 namespace silt {
 namespace {

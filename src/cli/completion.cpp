@@ -5,7 +5,7 @@
 
 #include "cli/console.h"
 #include "cli/dot_commands.h"
-#include "commands/session_state.h"
+#include "exec/session_state.h"
 #include "log/delta_log.h"
 #include "protocol/schema_text.h"
 #include "sql/parser.h"

@@ -13,7 +13,7 @@
 #include "cli/console.h"
 #include "cli/signals.h"
 #include "cli/subcommand.h"
-#include "commands/session_state.h"
+#include "exec/session_state.h"
 #include "protocol/json.h"
 #include "storage/path.h"
 

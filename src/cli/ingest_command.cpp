@@ -4,8 +4,8 @@
 #include "cli/console.h"
 #include "cli/signals.h"
 #include "cli/subcommand.h"
-#include "commands/load/ingest.h"
 #include "protocol/json.h"
+#include "session/ingest/ingest.h"
 
 namespace silt {
 namespace {

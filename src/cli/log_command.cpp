@@ -6,10 +6,10 @@
 #include "cli/console.h"
 #include "cli/signals.h"
 #include "cli/subcommand.h"
-#include "commands/recovery/commit_rows.h"
-#include "commands/session_state.h"
 #include "data/deletion_vector.h"
+#include "exec/session_state.h"
 #include "log/history.h"
+#include "statements/recovery/commit_rows.h"
 #include "storage/path.h"
 
 namespace silt {

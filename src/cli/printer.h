@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "cli/values.h"
+#include "display/values.h"
 
 namespace silt {
 

@@ -11,7 +11,7 @@
 #include "cli/line_editor.h"
 #include "cli/script.h"
 #include "cli/signals.h"
-#include "commands/session_state.h"
+#include "exec/session_state.h"
 #include "sql/parser.h"
 #include "storage/secrets.h"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/values.h"
+#include "display/values.h"
 #include "silt/session.h"
 #include "sql/statement.h"
 

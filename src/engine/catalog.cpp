@@ -21,9 +21,9 @@
 
 #include "base/arrow_status.h"
 #include "engine/quote.h"
-#include "engine/spark_semantics.h"
+#include "engine/scan/table_scan.h"
+#include "engine/spark/semantics.h"
 #include "engine/spelling.h"
-#include "engine/table_scan.h"
 #include "engine/types.h"
 
 namespace silt {

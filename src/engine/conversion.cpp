@@ -8,7 +8,7 @@
 #include "base/format.h"
 #include "base/names.h"
 #include "engine/scope.h"
-#include "engine/time_format.h"
+#include "engine/spark/time_format.h"
 #include "engine/types.h"
 #include "protocol/column_names.h"
 

@@ -13,7 +13,7 @@
 #include "engine/curve.h"
 #include "engine/quote.h"
 #include "engine/scope.h"
-#include "engine/spark_semantics.h"
+#include "engine/spark/semantics.h"
 #include "engine/stowing.h"
 
 namespace silt {

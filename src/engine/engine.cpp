@@ -19,8 +19,8 @@
 #include "engine/analysis.h"
 #include "engine/arrow_export.h"
 #include "engine/quote.h"
+#include "engine/scan/table_scan.h"
 #include "engine/spelling.h"
-#include "engine/table_scan.h"
 #include "engine/types.h"
 
 namespace silt {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "commands/context.h"
+#include "exec/context.h"
 #include "python/call.h"
 
 // The package's forms of values, filters, rows and schemas, as the library's types.

@@ -1,7 +1,7 @@
 #include "python/call.h"
 
 #include "base/format.h"
-#include "commands/context.h"
+#include "exec/context.h"
 #include "python/rows.h"
 
 namespace silt::python {

@@ -3,12 +3,12 @@
 #include <limits>
 
 #include "base/arrow_status.h"
-#include "cli/values.h"
-#include "commands/commands.h"
+#include "display/values.h"
 #include "protocol/arrow_schema.h"
 #include "python/arguments.h"
 #include "python/rows.h"
 #include "sql/parser.h"
+#include "statements/statements.h"
 
 // Connections, SQL, results and schemas.
 namespace silt::python {

@@ -3,10 +3,6 @@
 #include <set>
 
 #include "base/format.h"
-#include "commands/commands.h"
-#include "commands/convert.h"
-#include "commands/optimize.h"
-#include "commands/save.h"
 #include "engine/quote.h"
 #include "log/checkpoint_writer.h"
 #include "log/log_cleanup.h"
@@ -14,6 +10,10 @@
 #include "python/arguments.h"
 #include "silt/table.h"
 #include "sql/parser.h"
+#include "statements/ddl/convert.h"
+#include "statements/dml/save.h"
+#include "statements/maintain/optimize.h"
+#include "statements/statements.h"
 #include "storage/path.h"
 
 // Each builds the statement that SQL would, and runs it.

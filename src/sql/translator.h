@@ -4,7 +4,7 @@
 #include "sql/statement.h"
 
 // Respells Spark's queries and expressions, token by token, so that DuckDB's parser takes them.
-// What they mean is settled later, on the syntax tree: see engine/spark_semantics.h.
+// What they mean is settled later, on the syntax tree: see engine/spark/semantics.h.
 namespace silt {
 
 enum class Fragment {

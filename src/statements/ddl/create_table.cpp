@@ -1,0 +1,334 @@
+#include "base/format.h"
+#include "data/deletion_vector.h"
+#include "data/file_names.h"
+#include "exec/definitions.h"
+#include "exec/past_files.h"
+#include "exec/rows.h"
+#include "exec/write_rows.h"
+#include "load/ingest/streams.h"
+#include "protocol/definition_rules.h"
+#include "sql/stored_expression.h"
+#include "statements/statements.h"
+#include "storage/path.h"
+
+namespace silt {
+namespace {
+
+using Mode = CreateTable::Mode;
+
+Schema DeclaredSchema(const std::vector<ColumnDefinition>& columns) {
+  Schema schema;
+  for (const ColumnDefinition& column : columns) schema.push_back(column.field);
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (!columns[i].generated) continue;
+    const StoredExpression value = DefineStoredExpression(columns[i].generated->written, schema);
+    const bool uses_generated = std::ranges::any_of(value.columns, [&](const ColumnPath& path) {
+      const ColumnDefinition& source = columns[FindField(schema, path[0]).value()];
+      return source.generated || source.field.identity();
+    });
+    if (uses_generated || !value.deterministic) {
+      throw Error(
+          ErrorKind::kInvalidInput,
+          Format("the generated column '{}' may depend only on columns that are not generated",
+                 schema[i].name));
+    }
+    schema[i].SetText(kGenerationKey, value.spark);
+  }
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (columns[i].default_value) DefineDefault(schema[i], *columns[i].default_value);
+  }
+  return schema;
+}
+
+/// A shallow clone's file: the same bytes, by an absolute path, with row ids of the new table.
+AddFile Borrowed(AddFile file, const std::string& source) {
+  file.path = PathToUri(ResolveLogPath(source, file.path));
+  if (auto& vector = file.deletion_vector; vector && vector->storage_type == "u") {
+    vector->path_or_inline = PathToUri(DeletionVectorPath(source, *vector).value());
+    vector->storage_type = "p";
+  }
+  file.base_row_id.reset();
+  file.default_row_commit_version.reset();
+  return file;
+}
+
+class CreateCommand {
+ public:
+  CreateCommand(Context& context, const CreateTable& statement)
+      : context_(context),
+        statement_(statement),
+        warehouse_(context.session().warehouse()),
+        replaces_(statement.mode == Mode::kOrReplace || statement.mode == Mode::kReplace) {}
+
+  Outcome Run() {
+    const TableName& name = statement_.table;
+    const std::optional<std::string> known = context_.FindLocation(name);
+    std::optional<std::string> location;
+    if (statement_.location) location = NormalizeLocation(*statement_.location);
+    if (!known) {
+      entry_ = warehouse_.PlanTable(context_.SchemaOf(name), name.name, location);
+    }
+    table_ = context_.OpenAt(DisplayName(name), known ? *known : entry_->location);
+
+    const bool exists = table_.snapshot && known;
+    if (exists && statement_.mode == Mode::kIfNotExists) return {};
+    if (exists && !replaces_) ThrowExists("it exists");
+    if (known && location && *known != *location) {
+      throw Error(
+          ErrorKind::kInvalidInput, Format("it is at '{}', not at that LOCATION", *known),
+          name.is_path ? "Leave LOCATION out" : "Leave LOCATION out, or drop the table first");
+    }
+    if (!table_.snapshot && statement_.mode == Mode::kReplace) {
+      throw Error(ErrorKind::kNotFound, "there is no table to replace",
+                  "Use CREATE OR REPLACE TABLE");
+    }
+    Outcome outcome = table_.snapshot && !replaces_ ? NameExisting() : Create();
+    if (entry_ && !warehouse_.AddTable(*entry_)) {
+      throw Error(
+          ErrorKind::kAlreadyExists,
+          Format("another table took the name first; this one is at '{}'", entry_->location),
+          "Give it another name with CREATE TABLE ... LOCATION");
+    }
+    return outcome;
+  }
+
+ private:
+  [[noreturn]] static void ThrowExists(const std::string& cause) {
+    throw Error(ErrorKind::kAlreadyExists, cause,
+                "Use CREATE OR REPLACE TABLE to replace it, or IF NOT EXISTS to leave it");
+  }
+
+  /// A new name for the table that is at the LOCATION. All that the statement says must be so.
+  Outcome NameExisting() const {
+    const Metadata& existing = table_.definition().metadata;
+    const auto same_column = [](const ColumnDefinition& declared, const Field& column) {
+      return EqualsIgnoreCase(declared.field.name, column.name) &&
+             EqualsIgnoreCase(TypeName(declared.field.type), TypeName(column.type));
+    };
+    StringMap properties = existing.configuration;
+    for (const auto& [key, value] : statement_.properties) SetProperty(properties, key, value);
+    const bool has_rows = statement_.query || statement_.clone;
+    if ((has_rows && statement_.mode != Mode::kIfNotExists) || !statement_.constraints.empty() ||
+        properties != existing.configuration ||
+        (!statement_.columns.empty() &&
+         !std::ranges::equal(statement_.columns, existing.schema, same_column)) ||
+        (!statement_.partition_by.empty() &&
+         !std::ranges::equal(statement_.partition_by, existing.partition_columns,
+                             EqualsIgnoreCase))) {
+      throw Error(ErrorKind::kAlreadyExists,
+                  Format("a different table is at '{}'", table_.log->location()),
+                  "Give only the name and LOCATION to use it, or CREATE OR REPLACE to replace it");
+    }
+    return {{.messages = {Format("Named the table at {}.", table_.log->location())}}};
+  }
+
+  /// VACUUM, or DROP TABLE, would later delete whatever else is in the table's folder.
+  void CheckFolderIsFree() const {
+    const std::string& location = table_.log->location();
+    const auto is_hidden = [](std::string_view path) {
+      return FileName(path).starts_with('.') || FileName(path).starts_with('_');
+    };
+    // A write that failed, or raced with DROP TABLE, may have left these.
+    const auto is_leftover = [](std::string_view path) {
+      return path.ends_with(kDataFileSuffix) ||
+             (FileName(path).starts_with("deletion_vector_") && path.ends_with(".bin"));
+    };
+    for (const FileInfo& file : context_.runtime().storage->ListTree(
+             location, [&](const std::string& folder) { return !is_hidden(folder); })) {
+      if (file.is_folder || is_hidden(file.path) || is_leftover(file.path)) continue;
+      throw Error(
+          ErrorKind::kAlreadyExists,
+          Format("the folder '{}' is no Delta table but holds '{}'", location,
+                 *RelativeTo(location, file.path)),
+          "Choose an empty folder, or make its Parquet files a table with CONVERT TO DELTA");
+    }
+  }
+
+  Outcome Create() {
+    Transaction transaction = context_.Begin(table_);
+    if (!table_.snapshot && !context_.options().input) CheckFolderIsFree();
+    std::vector<AddFile> removed;
+    if (table_.snapshot) {
+      transaction.RecordRead({});
+      removed = table_.snapshot->files().GetAll();
+      transaction.Remove(removed);
+    }
+    if (statement_.clone) return Clone(transaction, removed);
+
+    transaction.UpdateMetadata(NewMetadata());
+    if (!statement_.cluster_by.empty() || !transaction.table().clustering_columns.empty() ||
+        (table_.snapshot && !table_.definition().clustering_columns.empty())) {
+      transaction.SetClusteringColumns(statement_.cluster_by);
+    }
+    CheckDefinitions(context_, transaction.table());
+    Operation operation = Describe(transaction.table());
+    std::string rows;
+    if (statement_.query) {
+      std::vector<AddFile> files = WriteQuery(transaction);
+      operation.name += " AS SELECT";
+      operation.metrics = WriteMetrics(files);
+      rows = " with " + Count(TotalRows(files), "row");
+      transaction.Add(std::move(files));
+    }
+    Outcome outcome = context_.Commit(transaction, std::move(operation));
+    outcome.messages.push_back(Format("{} {}{} as version {}.",
+                                      table_.snapshot ? "Replaced" : "Created", table_.name, rows,
+                                      outcome.committed->version()));
+    if (table_.snapshot) NoteWhatWasDropped(outcome);
+    if (!removed.empty()) WarnOfStreams(context_, *table_.snapshot, nullptr, outcome);
+    return outcome;
+  }
+
+  Metadata NewMetadata() const {
+    if (statement_.columns.empty() && !statement_.query) {
+      throw Error(ErrorKind::kNotFound,
+                  Format("there is no Delta table at '{}' to take the columns from",
+                         table_.log->location()),
+                  "List the columns, or use AS SELECT");
+    }
+    Metadata metadata{.description = statement_.comment,
+                      .schema = statement_.columns.empty()
+                                    ? SchemaOfRows(context_, *statement_.query)
+                                    : DeclaredSchema(statement_.columns)};
+    const auto untyped = std::ranges::find_if(
+        metadata.schema, [](const Field& column) { return column.type.id == TypeId::kVoid; });
+    if (untyped != metadata.schema.end() && statement_.columns.empty() &&
+        !context_.options().input) {
+      throw Error(ErrorKind::kSchemaMismatch,
+                  Format("column '{}' is a bare NULL, and so has no type", untyped->name),
+                  "Give it one, as in CAST(NULL AS STRING)");
+    }
+    for (const std::string& name : statement_.partition_by) {
+      metadata.partition_columns.push_back(RequireField(metadata.schema, {name}).name);
+    }
+    if (table_.snapshot) {
+      const StringMap& old = table_.definition().metadata.configuration;
+      for (const char* key :
+           {"delta.enableDeletionVectors", "delta.enableRowTracking", "delta.checkpointPolicy"}) {
+        if (old.contains(key)) metadata.configuration[key] = old.at(key);
+      }
+    }
+    for (const auto& [key, value] : statement_.properties) {
+      SetProperty(metadata.configuration, key, value);
+    }
+    for (const CheckConstraint& constraint : statement_.constraints) {
+      DefineConstraint(metadata, constraint);
+    }
+    return metadata;
+  }
+
+  std::vector<AddFile> WriteQuery(Transaction& transaction) const {
+    const SqlText& query = *statement_.query;
+    if (statement_.columns.empty() || query.engine.empty()) {
+      return WriteByName(context_, transaction, query);
+    }
+    const Schema& schema = transaction.table().schema();
+    QueryShape shape = context_.engine().Describe(query.engine);
+    if (shape.columns.size() != schema.size()) {
+      throw Error(ErrorKind::kSchemaMismatch,
+                  Format("the query has {} for the {} listed",
+                         Count(std::ssize(shape.columns), "column"), schema.size()));
+    }
+    for (size_t i = 0; i < schema.size(); ++i) shape.columns[i].name = schema[i].name;
+    RowRules rules(context_.engine(), transaction.table());
+    return WriteRows(transaction, rules, {MatchByName(schema, query.engine, shape)});
+  }
+
+  Operation Describe(const TableDefinition& table) const {
+    std::vector<std::string> clustering;
+    clustering.reserve(statement_.cluster_by.size());
+    for (const ColumnPath& path : statement_.cluster_by) clustering.push_back(Join(path, "."));
+    Operation operation{statement_.mode == Mode::kOrReplace ? "CREATE OR REPLACE TABLE"
+                        : statement_.mode == Mode::kReplace ? "REPLACE TABLE"
+                                                            : "CREATE TABLE",
+                        {{"partitionBy", ToJson(table.metadata.partition_columns)},
+                         {"clusterBy", ToJson(clustering)},
+                         {"isManaged", entry_ && entry_->managed ? "true" : "false"},
+                         {"properties", ToJson(table.metadata.configuration)}}};
+    if (statement_.comment) operation.parameters["description"] = *statement_.comment;
+    return operation;
+  }
+
+  /// Replacing keeps only what the statement says, which surprises those who use it to undo.
+  void NoteWhatWasDropped(Outcome& outcome) const {
+    const TableDefinition& before = table_.definition();
+    const TableDefinition& after = outcome.committed->table();
+    std::vector<std::string> dropped;
+    if (!before.metadata.partition_columns.empty() && after.metadata.partition_columns.empty()) {
+      dropped.emplace_back("its partitioning");
+    }
+    for (const auto& [name, condition] : before.properties.constraints) {
+      if (!after.properties.constraints.contains(name)) dropped.push_back("the constraint " + name);
+    }
+    if (dropped.empty()) return;
+    outcome.messages.push_back(
+        Format("The table no longer has {}; RESTORE would keep that.", Join(dropped, ", ")));
+  }
+
+  Outcome Clone(Transaction& transaction, const std::vector<AddFile>& removed) const {
+    if (!removed.empty()) {
+      throw Error(ErrorKind::kInvalidInput, "a clone can replace only an empty table",
+                  "Delete its rows first");
+    }
+    const CreateTable::Clone& clone = *statement_.clone;
+    const SnapshotPtr source = clone.as_of ? context_.SnapshotAt(*context_.OpenLog(clone.source),
+                                                                 context_.Evaluate(*clone.as_of))
+                                           : context_.Open(clone.source).snapshot;
+    const TableDefinition& from = source->table();
+    Clock& clock = *context_.runtime().clock;
+    Metadata metadata{.id = clock.NewUuid(),
+                      .description = statement_.comment,
+                      .schema = from.schema(),
+                      .partition_columns = from.metadata.partition_columns,
+                      .configuration = from.metadata.configuration,
+                      .created_ms = clock.NowMs()};
+    for (auto& [key, value] : metadata.configuration) {
+      // The ids that the files hold are the source's.
+      if (key.starts_with("delta.rowTracking.materialized")) value = "_row-col-" + clock.NewUuid();
+    }
+    std::erase_if(metadata.configuration, [](const auto& property) {
+      return property.first.starts_with("delta.inCommitTimestampEnablement");
+    });
+    transaction.AdoptMetadata(metadata, from.protocol);
+    if (table_.snapshot) CheckNotPartitionedAndClustered(transaction.table());
+    for (const auto& [key, value] : statement_.properties) {
+      SetProperty(metadata.configuration, key, value);
+    }
+    if (!statement_.properties.empty()) transaction.UpdateMetadata(metadata);
+    if (!from.clustering_columns.empty()) transaction.SetClusteringColumns(from.clustering_columns);
+
+    std::vector<AddFile> files = source->files().GetAll();
+    if (clone.as_of) CheckFilesExist(context_.Open(clone.source), source->version(), files);
+    for (AddFile& file : files) file = Borrowed(std::move(file), from.location);
+    const Operation operation{
+        "CLONE",
+        {{"source", from.location}, {"sourceVersion", std::to_string(source->version())}},
+        ToMetrics({{"sourceTableSize", TotalBytes(files)},
+                   {"sourceNumOfFiles", std::ssize(files)},
+                   {"numRemovedFiles", 0},
+                   {"numCopiedFiles", 0},
+                   {"removedFilesSize", 0},
+                   {"copiedFilesSize", 0}})};
+    transaction.Add(std::move(files));
+    Outcome outcome = context_.Commit(transaction, operation, false);
+    outcome.messages.push_back(Format(
+        "Cloned version {} of {}. The clone reads its files, so a VACUUM there can break it.",
+        source->version(), DisplayName(clone.source)));
+    return outcome;
+  }
+
+  Context& context_;
+  const CreateTable& statement_;
+  const Warehouse& warehouse_;
+  const bool replaces_;
+  std::optional<CatalogEntry> entry_;  ///< For a name that the warehouse does not have yet.
+  OpenTable table_;
+};
+
+}  // namespace
+
+Outcome Execute(Context& context, const CreateTable& statement) {
+  return CreateCommand(context, statement).Run();
+}
+
+}  // namespace silt

@@ -1,0 +1,132 @@
+#include <set>
+
+#include "base/format.h"
+#include "base/time.h"
+#include "data/deletion_vector.h"
+#include "exec/past_files.h"
+#include "exec/rows.h"
+#include "exec/show.h"
+#include "exec/whole_files.h"
+#include "exec/write_rows.h"
+#include "load/ingest/streams.h"
+#include "log/history.h"
+#include "statements/recovery/commit_rows.h"
+#include "statements/statements.h"
+#include "storage/path.h"
+
+namespace silt {
+
+std::vector<AddFile> FilesOnlyIn(const Snapshot& snapshot, const Snapshot& other) {
+  const auto identity = [](const AddFile& file) {
+    return std::pair(file.path, file.deletion_vector ? file.deletion_vector->UniqueId() : "");
+  };
+  std::set<std::pair<std::string, std::string>> others;
+  for (const FileIndex file : other.files().AllIndexes()) {
+    others.insert(identity(other.files().Get(file)));
+  }
+  std::vector<AddFile> files = snapshot.files().GetAll();
+  std::erase_if(files, [&](const AddFile& file) { return others.contains(identity(file)); });
+  return files;
+}
+
+void CheckFilesExist(const OpenTable& table, Version version, const std::vector<AddFile>& files) {
+  constexpr int kRequests = 16;
+  const std::string& location = table.log->location();
+  std::set<std::string> unique;
+  for (const AddFile& file : files) {
+    unique.insert(ResolveLogPath(location, file.path));
+    if (!file.deletion_vector) continue;
+    if (auto path = DeletionVectorPath(location, *file.deletion_vector)) unique.insert(*path);
+  }
+  const std::vector<std::string> paths(unique.begin(), unique.end());
+  ParallelFor(paths.size(), IsLocal(location) ? 1 : kRequests, [&](size_t i) {
+    if (table.log->runtime().storage->Stat(paths[i])) return;
+    ThrowIfVacuumed(table.name, *table.log, version, paths[i]);
+    throw Error(ErrorKind::kDamaged,
+                {table.name, version, Format("the file '{}' is missing", paths[i]),
+                 "Put it back from a backup, or choose another version"});
+  });
+}
+
+Outcome PreviewRestore(Context& context, const OpenTable& table, const Snapshot& target) {
+  std::vector<std::vector<Cell>> rows;
+  for (const CommitTime& commit : CommitTimes(*table.log)) {
+    if (commit.version <= target.version() || commit.version > table.snapshot->version()) continue;
+    context.resources().CheckInterrupt();
+    const Actions actions = table.log->ReadCommit(commit.version);
+    const std::optional<CommitRows> counts = CountCommitRows(*table.log, commit.version, actions);
+    rows.push_back({commit.version, commit.time_ms * 1000,
+                    actions.info ? Cell(actions.info->operation) : Cell(),
+                    counts ? Cell(counts->added) : Cell(), counts ? Cell(counts->removed) : Cell(),
+                    counts ? Cell(counts->updated) : Cell()});
+  }
+  Outcome outcome = Show(context, MakeRows({LongColumn("version"), TimeColumn("timestamp"),
+                                            TextColumn("operation"), LongColumn("rows_added"),
+                                            LongColumn("rows_removed"), LongColumn("rows_updated")},
+                                           rows));
+  const Metadata& now = table.definition().metadata;
+  const Metadata& then = target.table().metadata;
+  outcome.messages.push_back(
+      Format("Would discard {}, leaving {} in place of {}.{}",
+             Count(table.snapshot->version() - target.version(), "commit"),
+             Count(CountRows(context, table, target.files().GetAll()), "row"),
+             CountRows(context, table, table.snapshot->files().GetAll()),
+             now.schema != then.schema || now.configuration != then.configuration
+                 ? " The schema and the properties would go back too."
+                 : ""));
+  return outcome;
+}
+
+Outcome Execute(Context& context, const Restore& statement) {
+  const OpenTable table = context.Open(statement.table);
+  const TimeTravel as_of = context.Evaluate(statement.as_of);
+  const SnapshotPtr target = context.SnapshotAt(*table.log, as_of);
+  std::vector<AddFile> restored = FilesOnlyIn(*target, *table.snapshot);
+  CheckFilesExist(table, target->version(), restored);
+  if (!restored.empty()) CheckNoVacuumRuns(table, target->version());
+  const std::vector<AddFile> removed = FilesOnlyIn(*table.snapshot, *target);
+  const auto with_warnings = [&](Outcome outcome) {
+    if (!removed.empty()) WarnOfStreams(context, *table.snapshot, target.get(), outcome);
+    return outcome;
+  };
+  if (statement.dry_run) return with_warnings(PreviewRestore(context, table, *target));
+
+  const FileList& files = target->files();
+  int64_t size_bytes = 0;
+  for (const FileIndex file : files.AllIndexes()) size_bytes += files.size_bytes(file);
+  const BatchReader counts = Counts({{"table_size_after_restore", size_bytes},
+                                     {"num_of_files_after_restore", std::ssize(files)},
+                                     {"num_removed_files", std::ssize(removed)},
+                                     {"num_restored_files", std::ssize(restored)},
+                                     {"removed_files_size", TotalBytes(removed)},
+                                     {"restored_files_size", TotalBytes(restored)}});
+  Operation operation{"RESTORE",
+                      {{"version", std::to_string(target->version())}},
+                      ToMetrics({{"tableSizeAfterRestore", size_bytes},
+                                 {"numOfFilesAfterRestore", std::ssize(files)},
+                                 {"numRemovedFiles", std::ssize(removed)},
+                                 {"numRestoredFiles", std::ssize(restored)},
+                                 {"removedFilesSize", TotalBytes(removed)},
+                                 {"restoredFilesSize", TotalBytes(restored)}})};
+  if (as_of.is_timestamp) operation.parameters["timestamp"] = FormatTimeMs(*as_of.value.time_ms);
+  if (target->version() == table.snapshot->version()) {
+    return {{counts, {"That is the latest version already."}}, nullptr, operation.metrics};
+  }
+
+  Transaction transaction = context.Begin(table);
+  const TableDefinition& past = target->table();
+  transaction.AdoptMetadata(past.metadata, past.protocol);
+  if (past.clustering_columns != table.definition().clustering_columns) {
+    transaction.SetClusteringColumns(past.clustering_columns);
+  }
+  transaction.RecordRead({});
+  transaction.Remove(removed);
+  transaction.Add(std::move(restored));
+  Outcome outcome = context.Commit(transaction, std::move(operation), false);
+  outcome.rows = counts;
+  outcome.messages.push_back(Format("Restored version {} as version {}.", target->version(),
+                                    outcome.committed->version()));
+  return with_warnings(std::move(outcome));
+}
+
+}  // namespace silt
