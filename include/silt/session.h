@@ -39,10 +39,17 @@ struct Result {
   std::shared_ptr<arrow::RecordBatchReader> rows;
   /// What was done, and any warnings, for people to read. The wording may change.
   std::vector<std::string> messages;
+  /// The version that the statement committed. Empty if it changed nothing, or is part of an open
+  /// transaction.
+  std::optional<Version> version;
+  /// Its counts, under the names that DESCRIBE HISTORY has for them, such as "numUpdatedRows".
+  std::map<std::string, int64_t> metrics;
 };
 
-/// Runs Delta SQL. Each statement is its own transaction. All methods are thread-safe, and any
-/// number of sessions, processes and machines may write to one table.
+/// Runs Delta SQL. Each statement is its own transaction, unless it comes between BEGIN and COMMIT.
+/// A transaction belongs to the thread that began it: the statements of other threads neither see
+/// nor join it. It is rolled back if that thread or the session ends. All methods are thread-safe,
+/// and any number of sessions, processes and machines may write to one table.
 class Session {
  public:
   explicit Session(const SessionOptions& options = {});
@@ -53,6 +60,12 @@ class Session {
   /// Runs the statements of `sql` in turn and returns the last one's result. Throws Error at the
   /// first that fails; those before it stay committed.
   Result Execute(std::string_view sql, const Parameters& parameters = {});
+
+  /// Calls `statements` between BEGIN and COMMIT, and returns the result of COMMIT. Rolls back if
+  /// it throws. After a CommitConflict nothing is committed, and the caller may try again.
+  Result Transact(const std::function<void()>& statements);
+  /// Whether the calling thread has an open transaction.
+  bool in_transaction() const;
 
   /// Lets statements query `table` as `name`, which hides a warehouse table of that name.
   void Register(const std::string& name, std::shared_ptr<arrow::Table> table);

@@ -1,8 +1,9 @@
 """SQL."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from silt._bridge import Location, Streams, call
@@ -16,8 +17,8 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 class Connection:
     """A session, with its warehouse, settings, temporary views and registered frames.
 
-    Each statement is its own transaction. Threads may share a connection; a forked child needs its
-    own. See `connect` for the arguments.
+    Each statement is its own transaction, unless it runs within `transaction`. Threads may share a
+    connection; a forked child needs its own. See `connect` for the arguments.
     """
 
     def __init__(
@@ -60,6 +61,27 @@ class Connection:
         frames = [{"name": n, **encode_rows(data, streams)} for n, data in (tables or {}).items()]
         arguments = {"text": text, "params": values, "tables": frames}
         return Result(call("sql", arguments, self._open_session(), streams=streams))
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[Self]:
+        """Commits the block's statements as one version of one table, or none if it raises.
+
+        The transaction belongs to the calling thread: other threads' statements neither see nor
+        join it. After a `CommitFailedError` nothing is committed, and the block can be run again.
+        """
+        self.sql("BEGIN")
+        try:
+            yield self
+        except BaseException:
+            if self._session is not None:
+                self.sql("ROLLBACK")
+            raise
+        self.sql("COMMIT")
+
+    @property
+    def in_transaction(self) -> bool:
+        """Whether the calling thread has an open transaction."""
+        return bool(call("in_transaction", {}, self._open_session()).values["open"])
 
     def register(self, name: str, data: Any) -> None:
         """Lets statements read a frame, or once a stream, as `name`. It hides such a table."""

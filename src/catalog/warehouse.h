@@ -1,55 +1,35 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "log/dropping.h"
-#include "storage/storage.h"
+#include "catalog/catalog.h"
 
 namespace silt {
 
-inline constexpr std::string_view kDefaultSchema = "default";
-
-struct CatalogEntry {
-  std::string schema;  ///< Both in lower case.
-  std::string name;
-  std::string location;
-  /// The warehouse chose the location, so DROP TABLE deletes the files.
-  bool managed = false;
-};
-
-/// Names of schemas and tables, kept on storage in the warehouse folder, which may be moved as a
-/// whole. Names ignore case. Safe across threads and processes. Reading creates nothing.
-class Warehouse {
+/// The catalog that is kept on storage in the warehouse folder, which may be moved as a whole.
+/// Reading creates nothing.
+///
+/// A managed table lies at <warehouse>/<name>, or in <schema>.db/ outside the default schema. It
+/// needs no record: it exists as soon as its log does, so a crash cannot lose the name.
+class Warehouse final : public Catalog {
  public:
   /// `location` is normalised. No I/O.
   Warehouse(Runtime runtime, std::string location);
 
-  const std::string& location() const { return location_; }
+  const std::string& location() const override { return location_; }
 
-  bool HasSchema(std::string_view schema) const;
-  std::vector<std::string> ListSchemas() const;
-  /// False if it exists.
-  bool CreateSchema(std::string_view schema) const;
-  /// Throws unless it is empty.
-  void DropSchema(std::string_view schema) const;
+  bool HasSchema(std::string_view schema) const override;
+  std::vector<std::string> ListSchemas() const override;
+  bool CreateSchema(std::string_view schema) const override;
+  void DropSchema(std::string_view schema) const override;
 
-  std::optional<CatalogEntry> FindTable(std::string_view schema, std::string_view name) const;
-  /// Sorted. Throws kNotFound for an unknown schema.
-  std::vector<CatalogEntry> ListTables(std::string_view schema) const;
-  /// The entry that a new table would have, at `location` or else at <warehouse>/<name> (in
-  /// <schema>.db/ outside the default schema). Throws for an unknown schema or an unusable name.
+  std::optional<CatalogEntry> FindTable(std::string_view schema,
+                                        std::string_view name) const override;
+  std::vector<CatalogEntry> ListTables(std::string_view schema) const override;
   CatalogEntry PlanTable(std::string_view schema, std::string_view name,
-                         std::optional<std::string> location) const;
-  /// Call after the table's first commit. False if the name is taken by another location. A managed
-  /// table needs no record: it exists as soon as its log does, so a crash cannot lose the name.
-  bool AddTable(const CatalogEntry& entry) const;
-  /// Forgets the name, and deletes the files of a managed table.
-  DeletedFiles DropTable(const CatalogEntry& entry) const;
-  /// Completes a drop of that name that was cut short. Empty if there is none.
-  std::optional<DeletedFiles> FinishDrop(std::string_view schema, std::string_view name) const;
+                         std::optional<std::string> location) const override;
+  bool AddTable(const CatalogEntry& entry) const override;
+  DeletedFiles DropTable(const CatalogEntry& entry) const override;
+  std::optional<DeletedFiles> FinishDrop(std::string_view schema,
+                                         std::string_view name) const override;
 
  private:
   Runtime runtime_;

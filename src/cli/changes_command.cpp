@@ -22,7 +22,7 @@ class FeedPrinter {
   Version Print(Version first, bool may_be_ahead) {
     Version next = first;
     const auto print = [&](Context& context) {
-      const OpenTable open = context.Open(table_);
+      const OpenTable open = context.names().Open(table_);
       const Version latest = open.snapshot->version();
       if (may_be_ahead && first == latest + 1) {
         RequireFeed(open.definition());

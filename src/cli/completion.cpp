@@ -5,9 +5,9 @@
 
 #include "cli/console.h"
 #include "cli/dot_commands.h"
-#include "exec/session_state.h"
 #include "log/delta_log.h"
 #include "protocol/schema_text.h"
+#include "session/state.h"
 #include "sql/parser.h"
 
 namespace silt {
@@ -101,16 +101,16 @@ class Choices {
   }
 
   void OfferTables() {
-    const Warehouse& warehouse = state_.warehouse();
+    const Catalog& catalog = state_.catalog();
     if (const size_t dot = word_.find('.'); dot != std::string::npos) {
       const std::string schema = word_.substr(0, dot);
-      if (!warehouse.HasSchema(schema)) return;
-      for (const CatalogEntry& table : warehouse.ListTables(schema))
+      if (!catalog.HasSchema(schema)) return;
+      for (const CatalogEntry& table : catalog.ListTables(schema))
         Offer(schema + "." + Spell(table.name));
       return;
     }
     for (const CatalogEntry& table : Tables()) Offer(Spell(table.name));
-    for (const std::string& schema : warehouse.ListSchemas()) {
+    for (const std::string& schema : catalog.ListSchemas()) {
       if (schema != state_.settings().schema) Offer(Spell(schema) + ".");
     }
   }
@@ -140,7 +140,7 @@ class Choices {
 
  private:
   std::vector<CatalogEntry> Tables() const {
-    return state_.warehouse().ListTables(state_.settings().schema);
+    return state_.catalog().ListTables(state_.settings().schema);
   }
 
   /// False if `table` is none that can be read.

@@ -13,8 +13,8 @@
 #include "cli/console.h"
 #include "cli/signals.h"
 #include "cli/subcommand.h"
-#include "exec/session_state.h"
 #include "protocol/json.h"
+#include "session/state.h"
 #include "storage/path.h"
 
 namespace silt {

@@ -7,8 +7,8 @@
 #include "cli/signals.h"
 #include "cli/subcommand.h"
 #include "data/deletion_vector.h"
-#include "exec/session_state.h"
 #include "log/history.h"
+#include "session/state.h"
 #include "statements/recovery/commit_rows.h"
 #include "storage/path.h"
 

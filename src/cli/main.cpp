@@ -60,10 +60,15 @@ void RunSql(const Invocation& invocation) {
   ScriptRunner runner(session, {.print = print});
   if (!invocation.Has("-c")) {
     runner.RunFile(invocation.Text("-f").value_or("-"));
-    return;
+  } else {
+    for (const std::string& sql : invocation.arguments.at("-c")) {
+      if (!runner.quit()) runner.RunText(sql);
+    }
   }
-  for (const std::string& sql : invocation.arguments.at("-c")) {
-    if (!runner.quit()) runner.RunText(sql);
+  if (session.in_transaction()) {
+    throw Error(ErrorKind::kInvalidInput,
+                "the script ends within a transaction, of which nothing was committed",
+                "End it with COMMIT or ROLLBACK");
   }
 }
 

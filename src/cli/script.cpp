@@ -12,7 +12,7 @@
 #include "base/format.h"
 #include "cli/console.h"
 #include "cli/signals.h"
-#include "exec/session_state.h"
+#include "session/state.h"
 #include "sql/parser.h"
 
 namespace silt {

@@ -11,7 +11,7 @@
 #include "cli/line_editor.h"
 #include "cli/script.h"
 #include "cli/signals.h"
-#include "exec/session_state.h"
+#include "session/state.h"
 #include "sql/parser.h"
 #include "storage/secrets.h"
 
@@ -46,11 +46,17 @@ std::string_view Interpret(std::string_view entry) {
   return word == "help" ? ".help" : entry;
 }
 
+const char* PromptOf(Session& session) {
+  const auto transaction = session.state().TransactionOf(ThisThread());
+  if (!transaction) return "silt> ";
+  return transaction->failure() ? "silt!> " : "silt*> ";
+}
+
 /// Reads lines until they make whole statements. Empty at the end of input; blank after Ctrl-C.
-std::optional<std::string> ReadEntry(LineEditor& editor, std::string& entry) {
+std::optional<std::string> ReadEntry(LineEditor& editor, const char* prompt, std::string& entry) {
   entry.clear();
   do {
-    const std::optional<std::string> line = editor.ReadLine(entry.empty() ? "silt> " : "  ... ");
+    const std::optional<std::string> line = editor.ReadLine(entry.empty() ? prompt : "  ... ");
     if (!line) {
       PrintMessage("");
       if (StopRequested()) return "";
@@ -76,12 +82,12 @@ void RunShell(const SessionOptions& options, PrintOptions print) {
   });
   PrintMessage(
       Format("silt {}, warehouse {}\nEnd statements with a semicolon. Type .help for help.",
-             SILT_VERSION, session.state().warehouse().location()));
+             SILT_VERSION, session.state().catalog().location()));
   while (!runner.quit()) {
     ForgetInterrupt();
     ThrowIfStopRequested();
-    const std::optional<std::string> entry = ReadEntry(editor, earlier_lines);
-    if (!entry) return;
+    const std::optional<std::string> entry = ReadEntry(editor, PromptOf(session), earlier_lines);
+    if (!entry) break;
     if (Trim(*entry).empty()) continue;
     if (!HoldsSecret(*entry)) editor.Remember(std::string(Trim(*entry)));
     try {
@@ -91,6 +97,7 @@ void RunShell(const SessionOptions& options, PrintOptions print) {
       PrintError(error.what());
     }
   }
+  if (session.in_transaction()) PrintMessage("Rolled back the open transaction.");
 }
 
 }  // namespace silt

@@ -37,7 +37,7 @@ class Compactor {
       const bool kept = group.rows() >= kKeptRows || group.stored_bytes() >= kKeptBytes;
       if (kept) Flush();
       const int64_t first = file.first_row(index);
-      origins_.Append(origin + first, file.first_row(index + 1) - first, keep);
+      origins_.Append(origin + first, keep, 0, file.first_row(index + 1) - first);
       rows_ += group.rows();
       bytes_ += group.memory_bytes();
       groups_.push_back(std::move(group));

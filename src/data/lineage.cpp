@@ -3,22 +3,19 @@
 #include <arrow/array/array_primitive.h>
 
 namespace silt {
-namespace {
 
-constexpr Origin kPositionMask = (Origin{1} << kPositionBits) - 1;
-
-/// Adds to `found` the places, from `place` on, of those of a run of positions that are in `rows`.
-void FindInRun(const RowSet& rows, uint64_t first, uint64_t count, uint64_t place, RowSet& found) {
+void CopyPositions(const RowSet& from, uint64_t first, uint64_t count, RowSet& to,
+                   uint64_t to_first) {
   if (count == 1) {
-    if (rows.contains(first)) found.add(place);
+    if (from.contains(first)) to.add(to_first);
     return;
   }
-  RowSet run;
-  run.addRange(first, first + count);
-  for (const uint64_t position : run& rows) found.add(place + position - first);
+  auto position = from.begin();
+  position.move_equalorlarger(first);
+  for (; position != from.end() && *position < first + count; ++position) {
+    to.add(to_first + *position - first);
+  }
 }
-
-}  // namespace
 
 void Origins::Append(Origin first, int64_t count) {
   if (count == 0) return;
@@ -43,23 +40,28 @@ void Origins::Append(const arrow::Array& origins) {
   for (int64_t row = 0; row < origins.length(); ++row) Append(values[row]);
 }
 
-void Origins::Append(Origin first, int64_t count, const Mask& keep) {
-  if (!keep) return Append(first, count);
-  for (int64_t start = 0, end = 0; start < count; start = ++end) {
-    while (end < count && keep->Value(end)) ++end;
-    Append(first + start, end - start);
+void Origins::Append(Origin first, const Mask& keep, int64_t begin, int64_t end) {
+  if (!keep) return Append(first + begin, end - begin);
+  for (int64_t row = begin; row < end; begin = ++row) {
+    while (row < end && keep->Value(row)) ++row;
+    Append(first + begin, row - begin);
   }
 }
 
-Origin Lineage::AddSources(const std::vector<std::string>& names) {
+Origin Lineage::AddSources(const std::vector<std::string>& names, bool is_updated) {
   const std::scoped_lock lock(mutex_);
-  const int64_t first = last_source_ + 1;
-  for (const std::string& name : names) sources_.emplace(name, ++last_source_);
-  if (last_source_ > INT64_MAX >> kPositionBits) {
-    free_bytes_ = -1;
-    return kNone;
+  const int64_t first = std::ssize(sources_);
+  if (first + std::ssize(names) > INT64_MAX >> kPositionBits) free_bytes_ = -1;
+  if (free_bytes_ < 0) return kNone;
+  for (const std::string& name : names) {
+    sources_.push_back({numbers_.emplace(name, sources_.size())->first, is_updated});
   }
   return first << kPositionBits;
+}
+
+Lineage::Source Lineage::SourceOf(Origin origin) const {
+  const std::scoped_lock lock(mutex_);
+  return sources_.at(origin >> kPositionBits);
 }
 
 void Lineage::Record(const std::string& path, const Origins& origins) {
@@ -84,7 +86,7 @@ bool Lineage::gave_up() const {
 
 void Lineage::Withdraw(const std::string& source, const std::optional<RowSet>& rows) {
   const std::scoped_lock lock(mutex_);
-  const auto [first, end] = sources_.equal_range(source);
+  const auto [first, end] = numbers_.equal_range(source);
   for (auto entry = first; entry != end; ++entry) {
     const auto [marked, is_new] = withdrawn_.try_emplace(entry->second, rows);
     if (is_new || !marked->second) continue;
@@ -96,14 +98,14 @@ std::map<std::string, RowSet> Lineage::TakeWithdrawn() {
   const std::scoped_lock lock(mutex_);
   std::map<std::string, RowSet> files;
   if (withdrawn_.empty()) return files;
-  std::vector<const std::optional<RowSet>*> by_source(last_source_ + 1);
+  std::vector<const std::optional<RowSet>*> by_source(sources_.size());
   for (const auto& [source, rows] : withdrawn_) by_source[source] = &rows;
   for (const auto& [path, origins] : files_) {
     RowSet found;
     uint64_t place = 0;
     origins.ForEachRun([&](Origin first, uint64_t count) {
       const std::optional<RowSet>* rows = by_source[first >> kPositionBits];
-      if (rows != nullptr && *rows) FindInRun(**rows, first & kPositionMask, count, place, found);
+      if (rows != nullptr && *rows) CopyPositions(**rows, PositionOf(first), count, found, place);
       if (rows != nullptr && !*rows) found.addRange(place, place + count);
       place += count;
     });

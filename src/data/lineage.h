@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -19,6 +20,12 @@ using RowSet = roaring::Roaring64Map;
 using Origin = int64_t;
 inline constexpr int kPositionBits = 40;
 
+inline uint64_t PositionOf(Origin origin) { return origin & ((Origin{1} << kPositionBits) - 1); }
+
+/// Adds to `to` what `from` has of the `count` positions from `first` on, moved to `to_first`.
+void CopyPositions(const RowSet& from, uint64_t first, uint64_t count, RowSet& to,
+                   uint64_t to_first);
+
 /// The origins of a sequence of rows. Consecutive ones take no room.
 class Origins {
  public:
@@ -26,8 +33,8 @@ class Origins {
   void Append(const Origins& more);
   /// An int64 array without NULL.
   void Append(const arrow::Array& origins);
-  /// Those of the `count` rows from `first` on that `keep` leaves.
-  void Append(Origin first, int64_t count, const Mask& keep);
+  /// Those of the rows `begin` to before `end` that `keep` leaves, where row 0 is from `first`.
+  void Append(Origin first, const Mask& keep, int64_t begin, int64_t end);
 
   int64_t rows() const { return rows_; }
   int64_t memory_bytes() const { return std::ssize(entries_) * int64_t{sizeof(Origin)}; }
@@ -54,12 +61,18 @@ class Lineage {
   /// The origin of rows that were made from none.
   static constexpr Origin kNone = 0;
 
+  struct Source {
+    std::string_view name;  ///< A path in the log. Empty for rows that are new to the table.
+    /// The rows made from it have new values. A file can be a source both ways.
+    bool is_updated = false;
+  };
+
   /// It gives up, rather than take more memory than that.
   explicit Lineage(int64_t max_bytes) : free_bytes_(max_bytes) {}
 
-  /// Numbers inputs, named by their path in the log or by any other text, one after another.
-  /// Returns the origin of the first row of the first.
-  Origin AddSources(const std::vector<std::string>& names);
+  /// Numbers sources one after another. Returns the origin of the first row of the first.
+  Origin AddSources(const std::vector<std::string>& names, bool is_updated = false);
+  Source SourceOf(Origin origin) const;
   /// Notes the next rows of the new file `path`.
   void Record(const std::string& path, const Origins& origins);
   /// Forgets the new file `path`, and returns what it knew.
@@ -74,8 +87,8 @@ class Lineage {
  private:
   mutable std::mutex mutex_;
   int64_t free_bytes_;
-  int64_t last_source_ = 0;
-  std::multimap<std::string, int64_t> sources_;
+  std::multimap<std::string, int64_t> numbers_;
+  std::deque<Source> sources_ = {{}};  ///< By number.
   std::map<std::string, Origins> files_;
   std::map<int64_t, std::optional<RowSet>> withdrawn_;  ///< By source.
 };

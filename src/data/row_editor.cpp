@@ -102,7 +102,7 @@ class RowEditor::Impl {
     edited_ = true;
     ++active_edits_;
     File file{.action = action,
-              .origin = context_.OriginOf(action.path),
+              .origin = context_.OriginOf(action.path, /*is_updated=*/true),
               .changes = ChangeReader(stream, assigned_checker_)};
     const bool all_deleted = updated_rows == 0 && action.LiveRows() == deleted_rows;
     if (properties().deletion_vectors || all_deleted) {
@@ -147,7 +147,7 @@ class RowEditor::Impl {
  private:
   struct File {
     const AddFile& action;
-    Origin origin;
+    Origin origin;  ///< For the touched rows.
     ChangeReader changes;
     std::optional<SourceFile> source;
     RowSet deleted;
@@ -231,13 +231,14 @@ class RowEditor::Impl {
     file.deleted = ReadDeletedRows(storage(), table_->location, file.action);
     const SourceFile& source = file.source.emplace(storage(), table_, file.action);
     const Mask live = source.Select(file.deleted, /*invert=*/true);
+    const Origin copied = context_.OriginOf(file.action.path);
     FilePipeline::Lane& lane = copies_.NewLane(PartitionOf(*table_, file.action));
     for (int group = 0; group < source.row_groups(); ++group) {
       Changes changes = Take(file, source.first_row(group + 1));
       const std::vector<bool> moved = MovedRows(file.action, changes);
       WriteTouchedRows(file, group, changes, moved);
       RowGroupJob job =
-          CopyRowGroup(file, group, MaskOfRowGroup(source, live, group), changes, moved);
+          CopyRowGroup(file, copied, group, MaskOfRowGroup(source, live, group), changes, moved);
       if (job.rows > 0) copies_.Add(lane, std::move(job));
       copies_.WaitForRoom();
     }
@@ -264,8 +265,8 @@ class RowEditor::Impl {
   }
 
   /// The row group without its deleted and moved rows, and with the others updated in place.
-  RowGroupJob CopyRowGroup(const File& file, int index, const Mask& live, const Changes& changes,
-                           const std::vector<bool>& moved) const {
+  RowGroupJob CopyRowGroup(const File& file, Origin copied, int index, const Mask& live,
+                           const Changes& changes, const std::vector<bool>& moved) const {
     const SourceFile& source = *file.source;
     const int64_t first = source.first_row(index);
     std::vector<bool> keep(source.first_row(index + 1) - first, true);
@@ -282,7 +283,13 @@ class RowEditor::Impl {
     const Mask mask = keeps_all ? nullptr : MakeMask(keep);
     const SourceRowGroup group(source, index, columns_, mask);
     Origins origins;
-    origins.Append(file.origin + first, std::ssize(keep), mask);
+    int64_t begin = 0;
+    for (const int64_t position : changes.positions) {
+      origins.Append(copied + first, mask, begin, position - first);
+      if (keep[position - first]) origins.Append(file.origin + position);
+      begin = position - first + 1;
+    }
+    origins.Append(copied + first, mask, begin, std::ssize(keep));
     const RowImages values = RowImages{changes.values}.Keep(Negate(moved));
 
     auto make_column = [this, group, places, values](const StoredColumn& column) {

@@ -11,7 +11,7 @@ WrittenFiles::WrittenFiles(std::shared_ptr<Storage> storage, std::string locatio
 
 WrittenFiles::~WrittenFiles() {
   try {
-    if (!paths_.empty()) storage_->Delete(location_, paths_);
+    if (!paths_.empty() && owner_ == getpid()) storage_->Delete(location_, paths_);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): VACUUM takes the orphans.
   }
 }
@@ -39,8 +39,8 @@ void WrittenFiles::Keep() {
   paths_.clear();
 }
 
-int64_t WriteContext::OriginOf(const std::string& source) const {
-  return lineage ? lineage->AddSources({source}) : Lineage::kNone;
+int64_t WriteContext::OriginOf(const std::string& source, bool is_updated) const {
+  return lineage ? lineage->AddSources({source}, is_updated) : Lineage::kNone;
 }
 
 }  // namespace silt

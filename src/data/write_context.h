@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <memory>
 #include <mutex>
 #include <set>
@@ -32,6 +34,8 @@ class WrittenFiles {
  private:
   std::shared_ptr<Storage> storage_;
   std::string location_;
+  /// A forked child must not delete the files of its parent's open transaction.
+  pid_t owner_ = getpid();
   std::mutex mutex_;
   std::vector<std::string> paths_;
 };
@@ -46,7 +50,7 @@ struct WriteContext {
   std::shared_ptr<Lineage> lineage;
 
   /// The Origin of the first row of an input.
-  int64_t OriginOf(const std::string& source) const;
+  int64_t OriginOf(const std::string& source, bool is_updated = false) const;
 };
 
 }  // namespace silt

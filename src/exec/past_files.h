@@ -18,9 +18,4 @@ void CheckFilesExist(const OpenTable& table, Version version, const std::vector<
 /// older ones need.
 void CheckNoVacuumRuns(const OpenTable& table, Version version);
 
-/// For a failure to read `path` at `version`: throws kNoSuchVersion, with the oldest version that
-/// still reads, if the cause is that VACUUM has removed files of that version.
-void ThrowIfVacuumed(const std::string& name, DeltaLog& log, Version version,
-                     const std::string& path);
-
 }  // namespace silt

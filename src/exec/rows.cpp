@@ -5,8 +5,6 @@
 #include <arrow/array/builder_primitive.h>
 #include <arrow/array/builder_time.h>
 
-#include <nlohmann/json.hpp>
-
 #include "base/arrow_status.h"
 #include "protocol/arrow_schema.h"
 
@@ -38,10 +36,6 @@ void Append(arrow::ArrayBuilder& builder, const Cell& cell, const DataType& type
   } else {
     Check(builder.AppendNull());
   }
-}
-
-std::string Dump(const nlohmann::json& json) {
-  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 const DataType kText{.id = TypeId::kString};
@@ -83,15 +77,5 @@ BatchReader Counts(const std::vector<std::pair<std::string, int64_t>>& counts) {
   }
   return ToReader(MakeRows(schema, {row}));
 }
-
-StringMap ToMetrics(const std::vector<std::pair<std::string, int64_t>>& counts) {
-  StringMap metrics;
-  for (const auto& [name, count] : counts) metrics[name] = std::to_string(count);
-  return metrics;
-}
-
-std::string ToJson(const std::vector<std::string>& values) { return Dump(values); }
-std::string ToJson(const StringMap& values) { return Dump(values); }
-std::string ToJson(const std::vector<StringMap>& values) { return Dump(values); }
 
 }  // namespace silt

@@ -34,12 +34,4 @@ ArrowScan ToScan(const Batch& batch);
 /// One row of BIGINT columns.
 BatchReader Counts(const std::vector<std::pair<std::string, int64_t>>& counts);
 
-/// For operationMetrics.
-StringMap ToMetrics(const std::vector<std::pair<std::string, int64_t>>& counts);
-/// For operationParameters.
-std::string ToJson(const std::vector<std::string>& values);
-std::string ToJson(const StringMap& values);
-/// An array of such objects.
-std::string ToJson(const std::vector<StringMap>& values);
-
 }  // namespace silt

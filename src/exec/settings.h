@@ -5,12 +5,18 @@
 #include <optional>
 #include <string>
 
-#include "catalog/warehouse.h"
+#include "catalog/catalog.h"
 
 namespace silt {
 
 inline constexpr int kMostThreads = 1024;
 inline constexpr int64_t kLeastMemoryBytes = 32'000'000;
+
+/// What txn_app_id and txn_version say of a thread's next commit.
+struct NextBatchId {
+  std::string app_id;
+  std::optional<int64_t> version;
+};
 
 /// What SET and USE change.
 struct Settings {
@@ -28,6 +34,8 @@ struct Settings {
   bool file_skipping = true;
   bool filter_pushdown = true;
   std::optional<std::string> user_metadata;
+  /// Filled in only while SET runs, since each thread has its own.
+  NextBatchId next_batch;
 
   // DuckDB's limit does not count Arrow's buffers, so the two share the budget.
   int64_t writer_memory_bytes() const { return std::min(memory_limit_bytes / 4, int64_t{2} << 30); }

@@ -7,6 +7,7 @@
 #include "base/format.h"
 #include "engine/quote.h"
 #include "exec/rows.h"
+#include "exec/scans.h"
 #include "exec/write_rows.h"
 #include "protocol/arrow_schema.h"
 
@@ -76,7 +77,7 @@ int64_t CountRows(Context& context, const OpenTable& table, const std::vector<Ad
   std::ranges::copy_if(files, std::back_inserter(uncounted),
                        [](const AddFile& file) { return !file.LiveRows(); });
   if (uncounted.empty()) return TotalRows(files);
-  TableScan scan = context.ScanVersion(table.name, table.log, table.snapshot);
+  TableScan scan = ScanVersion(table.name, table.log, table.snapshot);
   scan.files = FileList(uncounted);
   Engine& engine = context.engine();
   return TotalRows(files) +
@@ -93,7 +94,7 @@ int64_t CountRemovedRows(Context& context, const OpenTable& table, const Transac
 bool RemovePartitions(Context& context, const OpenTable& table, Transaction& transaction,
                       const FileList& files, const std::string& alias,
                       const std::string& condition) {
-  TableScan scan = context.ScanRowwise(table, transaction);
+  TableScan scan = ScanRowwise(context, table, transaction);
   scan.files = files;
   const auto removed = FilesInPartitions(context.engine(), scan, alias, condition);
   if (removed) transaction.Remove(*removed);

@@ -47,24 +47,27 @@ std::vector<AddFile> WriteRows(Transaction& transaction, RowRules& rules,
   return writer.Finish();
 }
 
-std::vector<AddFile> WriteByName(Context& context, Transaction& transaction, const SqlText& query) {
+std::vector<AddFile> WriteByName(Context& context, Transaction& transaction,
+                                 const RowSource& rows) {
   const TableDefinition& table = transaction.table();
-  if (query.engine.empty() && RowRules::HasNone(table) &&
-      HasExactly(*context.options().input->scan.schema, table.schema())) {
+  const auto* input = std::get_if<InputPtr>(&rows);
+  if (input != nullptr && RowRules::HasNone(table) &&
+      HasExactly(*(*input)->scan.schema, table.schema())) {
     DataWriter writer(transaction.write_context());
-    const BatchReader rows = context.Use(*context.options().input).open();
-    while (const Batch batch = NextBatch(*rows)) writer.Write(ArrangeAs(table.schema(), batch));
+    const BatchReader batches = context.Use(**input).open();
+    while (const Batch batch = NextBatch(*batches)) writer.Write(ArrangeAs(table.schema(), batch));
     return writer.Finish();
   }
   RowRules rules(context.engine(), table);
-  const std::string rows = context.RowsOf(query);
+  const std::string query = context.RowsOf(rows);
   return WriteRows(transaction, rules,
-                   {MatchByName(table.schema(), rows, context.engine().Describe(rows))});
+                   {MatchByName(table.schema(), query, context.engine().Describe(query))});
 }
 
-Schema SchemaOfRows(Context& context, const SqlText& query) {
-  if (query.engine.empty()) return FromArrowSchema(*context.options().input->scan.schema);
-  return context.engine().Describe(query.engine).ToSchema();
+Schema SchemaOfRows(Context& context, const RowSource& rows) {
+  if (const auto* input = std::get_if<InputPtr>(&rows))
+    return FromArrowSchema(*(*input)->scan.schema);
+  return context.engine().Describe(std::get<SqlText>(rows).engine).ToSchema();
 }
 
 void EvolveSchema(Transaction& transaction, const Schema& incoming) {
@@ -111,60 +114,6 @@ void CheckTypeMayChange(const TableDefinition& table, const ColumnPath& path,
                 Format("the type of the partition column '{}' cannot change", field.name),
                 "Cast the values to " + TypeName(field.type));
   }
-}
-
-int64_t TotalRows(const std::vector<AddFile>& files) {
-  int64_t rows = 0;
-  for (const AddFile& file : files) rows += file.LiveRows().value_or(0);
-  return rows;
-}
-
-int64_t TotalBytes(const std::vector<AddFile>& files) {
-  int64_t size_bytes = 0;
-  for (const AddFile& file : files) size_bytes += file.size_bytes;
-  return size_bytes;
-}
-
-StringMap WriteMetrics(const std::vector<AddFile>& files) {
-  return ToMetrics({{"numFiles", std::ssize(files)},
-                    {"numOutputRows", TotalRows(files)},
-                    {"numOutputBytes", TotalBytes(files)}});
-}
-
-std::vector<AddFile> NewFiles(const Transaction& transaction) {
-  std::set<std::string_view> removed;
-  for (const RemoveFile& file : transaction.staged().removes) removed.insert(file.path);
-  std::vector<AddFile> files;
-  std::ranges::copy_if(transaction.staged().adds, std::back_inserter(files),
-                       [&](const AddFile& file) { return !removed.contains(file.path); });
-  return files;
-}
-
-StringMap EditMetrics(const Transaction& transaction, int64_t made_rows) {
-  const Actions& staged = transaction.staged();
-  const std::vector<AddFile> added = NewFiles(transaction);
-  std::map<std::string, int64_t> counts = {{"numAddedFiles", std::ssize(added)},
-                                           {"numAddedBytes", TotalBytes(added)},
-                                           {"numCopiedRows", TotalRows(added) - made_rows},
-                                           {"numAddedChangeFiles", std::ssize(staged.change_files)},
-                                           {"numRemovedFiles", 0},
-                                           {"numRemovedBytes", 0},
-                                           {"numDeletionVectorsAdded", 0},
-                                           {"numDeletionVectorsRemoved", 0},
-                                           {"numDeletionVectorsUpdated", 0}};
-  std::set<std::string_view> kept;
-  for (const AddFile& file : staged.adds) kept.insert(file.path);
-  for (const RemoveFile& file : staged.removes) {
-    // A file that only got a new deletion vector is neither added nor removed.
-    if (kept.contains(file.path)) {
-      ++counts[file.deletion_vector ? "numDeletionVectorsUpdated" : "numDeletionVectorsAdded"];
-      continue;
-    }
-    ++counts["numRemovedFiles"];
-    counts["numRemovedBytes"] += file.size_bytes;
-    if (file.deletion_vector) ++counts["numDeletionVectorsRemoved"];
-  }
-  return ToMetrics({counts.begin(), counts.end()});
 }
 
 }  // namespace silt

@@ -49,8 +49,9 @@ struct DeltaLog::Cache {
   std::optional<Version> oldest_retained;
 };
 
-DeltaLog::DeltaLog(Runtime runtime, std::string location, std::optional<int> max_threads)
-    : folder_(std::move(runtime), std::move(location), max_threads),
+DeltaLog::DeltaLog(Runtime runtime, std::string location, std::optional<int> max_threads,
+                   std::shared_ptr<Committer> committer)
+    : folder_(std::move(runtime), std::move(location), max_threads, std::move(committer)),
       cache_(std::make_unique<Cache>()) {}
 
 DeltaLog::~DeltaLog() = default;

@@ -14,7 +14,8 @@ namespace silt {
 class DeltaLog {
  public:
   /// `location` is normalised. No I/O. With `max_threads` 1, requests come in a repeatable order.
-  DeltaLog(Runtime runtime, std::string location, std::optional<int> max_threads = std::nullopt);
+  DeltaLog(Runtime runtime, std::string location, std::optional<int> max_threads = std::nullopt,
+           std::shared_ptr<Committer> committer = FolderCommitter());
   ~DeltaLog();
 
   const Runtime& runtime() const { return folder_.runtime(); }

@@ -90,25 +90,36 @@ std::optional<Version> LogListing::EarliestVersion() const {
   return checkpoints.empty() ? std::nullopt : std::optional(checkpoints.back().version);
 }
 
-LogFolder::LogFolder(Runtime runtime, std::string location, std::optional<int> max_threads)
+LogFolder::LogFolder(Runtime runtime, std::string location, std::optional<int> max_threads,
+                     std::shared_ptr<Committer> committer)
     : runtime_(std::move(runtime)),
       location_(std::move(location)),
       path_(JoinPath(location_, kName)),
       is_local_(IsLocal(location_)),
-      max_threads_(max_threads.value_or(kRequestsInFlight)) {}
+      max_threads_(max_threads.value_or(kRequestsInFlight)),
+      committer_(std::move(committer)) {}
 
 std::string LogFolder::VersionPath(Version version, std::string_view suffix) const {
   return Format("{}/{:020}.{}", path_, version, suffix);
 }
 
+std::string LogFolder::CommitPath(Version version) const {
+  const std::map<Version, FileInfo> tail = committer_->Tail(*this);
+  return tail.contains(version) ? tail.at(version).path : VersionPath(version, "json");
+}
+
 std::string LogFolder::SidecarFolder() const { return JoinPath(path_, "_sidecars"); }
 
 LogListing LogFolder::List(Version from) const {
+  // First, so that a commit that moves into the folder meanwhile is in one or the other.
+  const std::map<Version, FileInfo> tail = committer_->Tail(*this);
   Classifier classifier;
   for (FileInfo& file : storage().List(path_, from > 0 ? Format("{:020}", from) : "")) {
     classifier.Add(std::move(file));
   }
-  return classifier.Finish();
+  LogListing listing = classifier.Finish();
+  listing.commits.insert(tail.lower_bound(from), tail.end());
+  return listing;
 }
 
 std::optional<std::string> LogFolder::ReadIfPresent(const std::string& path) const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "log/committer.h"
 #include "storage/storage.h"
 
 namespace silt {
@@ -40,10 +41,12 @@ struct LogListing {
 /// The _delta_log folder of one table: what its files are called, and which exist.
 class LogFolder {
  public:
-  LogFolder(Runtime runtime, std::string location, std::optional<int> max_threads);
+  LogFolder(Runtime runtime, std::string location, std::optional<int> max_threads,
+            std::shared_ptr<Committer> committer = FolderCommitter());
 
   const Runtime& runtime() const { return runtime_; }
   Storage& storage() const { return *runtime_.storage; }
+  Committer& committer() const { return *committer_; }
   /// Of the table.
   const std::string& location() const { return location_; }
   const std::string& path() const { return path_; }
@@ -52,11 +55,12 @@ class LogFolder {
 
   /// The path of "<version in 20 digits>.<suffix>".
   std::string VersionPath(Version version, std::string_view suffix) const;
-  std::string CommitPath(Version version) const { return VersionPath(version, "json"); }
+  /// That of a commit in the committer's tail is wherever it lies meanwhile.
+  std::string CommitPath(Version version) const;
   std::string ChecksumPath(Version version) const { return VersionPath(version, "crc"); }
   std::string SidecarFolder() const;
 
-  /// The files of version `from` and later.
+  /// The files of version `from` and later, with the committer's tail.
   LogListing List(Version from = 0) const;
   std::optional<std::string> ReadIfPresent(const std::string& path) const;
   /// The number under `key` in a small JSON file of the folder; empty if it is missing or torn.
@@ -79,6 +83,7 @@ class LogFolder {
   std::string path_;
   bool is_local_;
   int max_threads_;
+  std::shared_ptr<Committer> committer_;
 };
 
 }  // namespace silt

@@ -85,7 +85,10 @@ FileRuns ReplayFiles(const LogFolder& folder, const FileSource& source, ActionKi
 
 const FileList& Snapshot::State::Files(ActionKind kind) const {
   return (kind == ActionKind::kAdd ? adds_ : removes_).Get([&] {
-    const auto reload = [kind, folder = folder, version = version, id = table->metadata.id] {
+    const auto reload = [kind, folder = folder, version = version, id = table->metadata.id,
+                         is_preview = is_preview] {
+      if (is_preview)
+        throw folder.Damaged(version, "the checkpoint under this transaction is damaged");
       return LoadSoundFiles(folder, version, id, kind);
     };
     FileRuns runs;

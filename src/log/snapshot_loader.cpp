@@ -294,7 +294,8 @@ FileRuns LoadSoundFiles(const LogFolder& folder, Version version, const std::str
 std::optional<std::vector<NewCommit>> ReadCommitsAfter(const Snapshot& base) {
   const Snapshot::State& state = base.state();
   if (!state.anchor) return std::nullopt;
-  return state.folder.is_local() ? ProbeCommitsAfter(state) : ListCommitsAfter(state);
+  const bool probes = state.folder.is_local() && !state.folder.committer().has_tail();
+  return probes ? ProbeCommitsAfter(state) : ListCommitsAfter(state);
 }
 
 SnapshotPtr Advance(const SnapshotPtr& base, const std::vector<NewCommit>& commits) {

@@ -57,6 +57,8 @@ struct TableState {
   std::optional<Anchor> anchor;
   /// The version as of which the log was last searched for a checkpoint to start from.
   Version loaded_version = 0;
+  /// It holds the writes of an open transaction, and so cannot be loaded again from the log.
+  bool is_preview = false;
 };
 
 struct Snapshot::State : TableState {

@@ -1,8 +1,8 @@
 #include "python/call.h"
 
 #include "base/format.h"
-#include "exec/context.h"
 #include "python/rows.h"
+#include "session/state.h"
 
 namespace silt::python {
 namespace {
@@ -94,8 +94,8 @@ std::shared_ptr<void> Stop::Watch(Context& context) {
           }};
 }
 
-Outcome Call::Run(const std::function<Outcome(Context&)>& command,
-                  const StatementOptions& options) const {
+Outcome Call::Run(const std::function<Outcome(Context&)>& command, StatementOptions options) const {
+  options.thread = thread;
   return session->Run(
       [&](Context& context) {
         const std::shared_ptr<void> watch = stop->Watch(context);

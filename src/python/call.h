@@ -88,10 +88,11 @@ struct Call {
   std::vector<BatchReader> streams;
   std::shared_ptr<arrow::Schema> schema;
   std::shared_ptr<Stop> stop;
+  /// The ThreadToken of the Python thread, which need not be the one that does the work.
+  std::shared_ptr<const void> thread;
 
   /// Session::State::Run, under `stop`.
-  Outcome Run(const std::function<Outcome(Context&)>& command,
-              const StatementOptions& options) const;
+  Outcome Run(const std::function<Outcome(Context&)>& command, StatementOptions options) const;
   /// The rows of `command` as a handle.
   Reply RunQuery(const std::function<BatchReader(Context&)>& command) const;
   /// The stream that the member "stream" of `input` refers to.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/arrow_status.h"
+#include "exec/statement_io.h"
 #include "python/interpreter.h"
 #include "python/rows.h"
 
@@ -159,6 +160,7 @@ PyObject* CallLibrary(PyObject* /*module*/, PyObject* parameters) {
   }
   const auto stop = request->call.rows ? request->call.rows->stop() : std::make_shared<Stop>();
   request->call.stop = stop;
+  request->call.thread = ThisThread();
   const auto response = std::make_shared<Response>();
   if (!RunWithoutGil(stop,
                      [request = std::move(request), response] { response->Take(*request); })) {

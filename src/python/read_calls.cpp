@@ -3,11 +3,13 @@
 #include "base/format.h"
 #include "data/data_reader.h"
 #include "engine/quote.h"
+#include "exec/scans.h"
 #include "exec/whole_files.h"
 #include "exec/write_rows.h"
 #include "log/history.h"
 #include "python/add_actions.h"
 #include "python/arguments.h"
+#include "session/state.h"
 #include "statements/inspect/table_changes.h"
 #include "statements/statements.h"
 #include "storage/path.h"
@@ -96,19 +98,20 @@ Selection SelectFiles(const Call& call) {
   if (!call.arguments.Has("prune")) return selection;
   call.Run(
       [&](Context& context) {
-        context.OpenLog(ToTableName(call));
+        context.names().OpenLog(ToTableName(call));
         const Condition condition =
             ToCondition(call, call.arguments.Object("prune"), table.definition().schema());
         const std::string& sql = condition.sql.engine;
         if (condition.predicate) {
           selection.indexes = selection.files.Select(table.definition(), *condition.predicate,
                                                      std::move(selection.indexes));
-        } else if (const auto files =
-                       FilesInPartitions(context.engine(), context.Scan(table), table.name, sql)) {
+        } else if (const auto files = FilesInPartitions(
+                       context.engine(), ScanLatest(context, table), table.name, sql)) {
           selection.files = FileList(*files);
           selection.indexes = selection.files.AllIndexes();
         } else {
-          selection.indexes = context.engine().Prune(context.Scan(table), table.name, sql).files;
+          selection.indexes =
+              context.engine().Prune(ScanLatest(context, table), table.name, sql).files;
         }
         return Outcome();
       },
@@ -210,7 +213,7 @@ Reply Scan(const Call& call) {
   return call.RunQuery([&](Context& context) {
     const OpenTable table = TableOf(call);
     TableScan scan =
-        context.ScanVersion(table.name, context.OpenLog(ToTableName(call)), table.snapshot);
+        ScanVersion(table.name, context.names().OpenLog(ToTableName(call)), table.snapshot);
     if (files) scan.files = *files;
     return ReadRows(call, context, std::move(scan));
   });
@@ -242,7 +245,7 @@ Reply RunScanTask(const Call& call) {
 
 std::string ChangesQuery(const Call& call, Context& context) {
   const Arguments& given = call.arguments;
-  const OpenTable table = context.Open(ToTableName(call));
+  const OpenTable table = context.names().Open(ToTableName(call));
   const Version last_version = table.snapshot->version();
   const auto is_past_the_end = [&](const Argument& point) {
     return point.time_ms ? *point.time_ms > CommitTimes(*table.log).back().time_ms

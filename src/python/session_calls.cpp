@@ -7,8 +7,9 @@
 #include "protocol/arrow_schema.h"
 #include "python/arguments.h"
 #include "python/rows.h"
+#include "session/dispatch.h"
+#include "session/state.h"
 #include "sql/parser.h"
-#include "statements/statements.h"
 
 // Connections, SQL, results and schemas.
 namespace silt::python {
@@ -44,15 +45,20 @@ Reply RunSql(const Call& call) {
     options.relations.emplace(ToLower(table.Text("name")), ToInput(call, table));
   }
   std::vector<std::string> messages;
-  Result result = RunScript(call.arguments.Text("text"), parameters, [&](const Statement& parsed) {
-    Outcome outcome =
-        call.Run([&](Context& context) { return Dispatch(context, parsed); }, options);
-    messages.insert(messages.end(), outcome.messages.begin(), outcome.messages.end());
-    return outcome;
-  });
+  Result result = call.session->RunScript(
+      call.arguments.Text("text"), parameters, call.thread, [&](const Statement& parsed) {
+        Outcome outcome =
+            call.Run([&](Context& context) { return Dispatch(context, parsed); }, options);
+        messages.insert(messages.end(), outcome.messages.begin(), outcome.messages.end());
+        return outcome;
+      });
   if (!result.rows) result.rows = MakeBatchReader(ToArrowSchema({}), [] { return Batch(); });
   return {JsonObject().TextList("messages", messages),
           std::make_shared<Rows>(std::move(result.rows), call.stop)};
+}
+
+Reply InTransaction(const Call& call) {
+  return {JsonObject().Flag("open", call.session->TransactionOf(call.thread) != nullptr)};
 }
 
 Reply Register(const Call& call) {
@@ -100,8 +106,13 @@ Reply ConvertSchema(const Call& call) {
 }  // namespace
 
 Calls SessionCalls() {
-  return {{"connect", Connect}, {"sql", RunSql},      {"register", Register},
-          {"hold", Hold},       {"preview", Preview}, {"convert_schema", ConvertSchema}};
+  return {{"connect", Connect},
+          {"sql", RunSql},
+          {"in_transaction", InTransaction},
+          {"register", Register},
+          {"hold", Hold},
+          {"preview", Preview},
+          {"convert_schema", ConvertSchema}};
 }
 
 }  // namespace silt::python

@@ -8,6 +8,7 @@
 #include "log/log_cleanup.h"
 #include "protocol/schema_text.h"
 #include "python/arguments.h"
+#include "session/state.h"
 #include "silt/table.h"
 #include "sql/parser.h"
 #include "statements/ddl/convert.h"
@@ -19,8 +20,6 @@
 // Each builds the statement that SQL would, and runs it.
 namespace silt::python {
 namespace {
-
-using Command = std::function<Outcome(Context&)>;
 
 StatementOptions ToOptions(const Call& call) {
   const Arguments commit = call.arguments.Object("commit");
@@ -40,19 +39,23 @@ StatementOptions ToOptions(const Call& call) {
     options.settings->conflict_retries = 0;
   }
   options.target_file_bytes = call.arguments.Number("target_file_size");
-  if (call.arguments.Has("data")) options.input = ToInput(call, call.arguments.Object("data"));
   return options;
+}
+
+InputPtr DataOf(const Call& call) {
+  return std::make_shared<Input>(ToInput(call, call.arguments.Object("data")));
 }
 
 /// With the table as it then is.
 Reply ToReply(const Call& call, const Outcome& outcome) {
+  const StringMap metrics = ToMetrics({outcome.metrics.begin(), outcome.metrics.end()});
   const SnapshotPtr snapshot =
       outcome.committed ? outcome.committed : call.session->OpenLog(ToTableName(call))->Latest();
   return {JsonObject()
               .Number("version", snapshot->version())
               .Text("location", snapshot->table().location)
               .Text("id", snapshot->table().metadata.id)
-              .TextMap("metrics", outcome.metrics)
+              .TextMap("metrics", metrics)
               .TextList("messages", outcome.messages),
           snapshot};
 }
@@ -106,7 +109,10 @@ Save ToSave(const Call& call) {
       .replace_where = Expression(given, "predicate")};
   if (given.Has("partition_by")) save.partition_by = given.TextList("partition_by");
   if (given.Has("schema")) save.schema = ParseSchema(given.Text("schema"));
-  if (given.Has("data")) save.schema = ToDeltaSchema(*call.Stream(given.Object("data"))->schema());
+  if (given.Has("data")) {
+    save.schema = ToDeltaSchema(*call.Stream(given.Object("data"))->schema());
+    save.rows = DataOf(call);
+  }
   return save;
 }
 
@@ -141,6 +147,7 @@ Reply MergeRows(const Call& call) {
   Merge merge{.table = ToTableName(call),
               .alias = given.OptionalText("target_alias").value_or(""),
               .schema_evolution = given.Flag("merge_schema"),
+              .source = DataOf(call),
               .source_alias = given.OptionalText("source_alias").value_or("")};
   ParseMergeCondition(given.Text("predicate"), merge);
   const Schema source = ToDeltaSchema(*call.Stream(given.Object("data"))->schema());
@@ -286,7 +293,7 @@ Reply Alter(const Call& call) {
 Reply MaintainLog(const Call& call) {
   call.Run(
       [&](Context& context) {
-        const OpenTable table = context.Open(ToTableName(call));
+        const OpenTable table = context.names().Open(ToTableName(call));
         context.Begin(table);  // Refuses a table that silt cannot write.
         if (call.arguments.Flag("checkpoint")) {
           WriteCheckpoint(*table.log, *table.snapshot);
@@ -317,8 +324,9 @@ Reply PlanWrite(const Call& call) {
 }
 
 Reply RunWrite(const Call& call) {
-  return RunForText(
-      call, [&](Context& context) { return RunAppendTask(context, call.arguments.Text("task")); });
+  return RunForText(call, [&](Context& context) {
+    return RunAppendTask(context, call.arguments.Text("task"), *DataOf(call));
+  });
 }
 
 Reply CommitWrite(const Call& call) {

@@ -2,7 +2,7 @@
 
 #include "base/format.h"
 #include "exec/rows.h"
-#include "statements/statements.h"
+#include "session/dispatch.h"
 
 namespace silt {
 namespace {
@@ -79,6 +79,21 @@ const std::vector<Option>& Options() {
       {"timezone", "spark.sql.session.timeZone",
        [](const Settings& settings) { return settings.time_zone; }, SetTimeZone,
        "a name such as 'Asia/Kolkata', or whole hours such as '+08:00'"},
+      {"txn_app_id", "spark.databricks.delta.write.txnAppId",
+       [](const Settings& settings) { return settings.next_batch.app_id; },
+       [](Settings& settings, const std::string& value, Database&) {
+         settings.next_batch.app_id = value;
+         return true;
+       }},
+      {"txn_version", "spark.databricks.delta.write.txnVersion",
+       [](const Settings& settings) {
+         return settings.next_batch.version ? std::to_string(*settings.next_batch.version) : "";
+       },
+       [](Settings& settings, const std::string& value, Database&) {
+         settings.next_batch.version = ParseNumber<int64_t>(value);
+         return settings.next_batch.version || value.empty();
+       },
+       "a whole number"},
       {"user_metadata", "spark.databricks.delta.commitInfo.userMetadata",
        [](const Settings& settings) { return settings.user_metadata.value_or(""); },
        [](Settings& settings, const std::string& value, Database&) {
@@ -102,8 +117,9 @@ const Option& FindOption(const std::string& key) {
 }  // namespace
 
 Outcome Execute(Context& context, const SetOption& statement) {
-  Session::State& session = context.session();
+  Environment& session = context.environment();
   Settings settings = session.settings();
+  settings.next_batch = context.thread().next_batch;
   std::vector<std::vector<Cell>> shown;
   for (const Option& option :
        statement.key.empty() ? Options() : std::vector{FindOption(statement.key)}) {
@@ -120,6 +136,7 @@ Outcome Execute(Context& context, const SetOption& statement) {
   if (!shown.empty()) {
     return {{.rows = ToReader(MakeRows({TextColumn("key"), TextColumn("value")}, shown))}};
   }
+  context.thread().next_batch = std::exchange(settings.next_batch, {});
   session.set_settings(std::move(settings));
   return {};
 }

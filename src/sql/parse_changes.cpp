@@ -104,7 +104,7 @@ bool AcceptValues(Cursor& in, Insert& insert) {
   if (!ahead.Accept("VALUES")) return false;
   const std::vector<Cursor> rows = TakeRows(ahead);
   if (!ahead.at_end()) return false;
-  std::string& query = insert.query.engine;
+  std::string& query = std::get<SqlText>(insert.rows).engine;
   for (const Cursor& row : rows) {
     query += insert.values.empty() ? "VALUES (" : ", (";
     auto& cells = insert.values.emplace_back();
@@ -120,7 +120,7 @@ bool AcceptValues(Cursor& in, Insert& insert) {
                       insert.values[0].size()));
     }
   }
-  insert.query.written = in.TakeRest().text();
+  std::get<SqlText>(insert.rows).written = in.TakeRest().text();
   return true;
 }
 
@@ -148,8 +148,8 @@ void TakeSource(Cursor& in, Merge& merge) {
     AcceptTimeTravel(in);
   }
   const Cursor relation = start.Until(in);
-  merge.source.written = relation.text();
-  merge.source.engine = "SELECT * FROM " + Translate(relation, Fragment::kRelation).engine;
+  merge.source = SqlText{"SELECT * FROM " + Translate(relation, Fragment::kRelation).engine,
+                         std::string(relation.text())};
 }
 
 bool IsBracketed(const Cursor& part) {
@@ -306,7 +306,7 @@ Insert ParseInsert(Cursor& in, const Cursor& with) {
     in.Fail("REPLACE ON and REPLACE USING are not supported", "Use MERGE or REPLACE WHERE");
   }
   RefuseInsertEndings(in);
-  if (!with.at_end() || !AcceptValues(in, insert)) insert.query = Prefixed(with, TakeQuery(in));
+  if (!with.at_end() || !AcceptValues(in, insert)) insert.rows = Prefixed(with, TakeQuery(in));
   return insert;
 }
 
@@ -363,7 +363,7 @@ Merge ParseMerge(Cursor& in, const Cursor& with) {
   merge.alias = AcceptAlias(in);
   in.Expect("USING");
   TakeSource(in, merge);
-  merge.source = Prefixed(with, merge.source);
+  merge.source = Prefixed(with, std::get<SqlText>(merge.source));
   if (!with.at_end()) RefuseSubqueries(in);
   in.Expect("ON");
   SetCondition(TakeExpression(in, "WHEN"), merge);

@@ -297,11 +297,25 @@ Query ParseCopyTo(Cursor& in, const Cursor& statement) {
   return PassOn(in, statement);
 }
 
-[[noreturn]] void RefuseStatement(const Cursor& in) {
-  if (in.Peek().IsAny("BEGIN START COMMIT ROLLBACK ABORT END SAVEPOINT")) {
-    in.Fail("each statement is a transaction of its own",
-            "Undo a committed one with RESTORE or REVERT");
+TransactionControl ParseTransactionControl(Cursor& in) {
+  using Action = TransactionControl::Action;
+  const Token& word = in.Take();
+  const Action action = word.IsAny("BEGIN START")  ? Action::kBegin
+                        : word.IsAny("COMMIT END") ? Action::kCommit
+                                                   : Action::kRollback;
+  in.AcceptAny("TRANSACTION WORK");
+  if (action == Action::kRollback && in.Sees("TO")) in.Fail("there are no savepoints");
+  if (action == Action::kBegin && in.Sees("ISOLATION")) {
+    in.Fail("the isolation level belongs to the table", "Set its 'delta.isolationLevel'");
   }
+  if (action == Action::kBegin && !in.at_end()) {
+    in.Fail("BEGIN stands alone", "Write BEGIN; then the statements, and then COMMIT;");
+  }
+  return {action};
+}
+
+[[noreturn]] void RefuseStatement(const Cursor& in) {
+  if (in.Peek().IsAny("SAVEPOINT RELEASE")) in.Fail("there are no savepoints");
   if (in.Peek().IsAny("ANALYZE ATTACH CACHE CALL CHECKPOINT DETACH EXECUTE EXPORT GENERATE GRANT "
                       "IMPORT INSTALL LOAD MSCK PRAGMA PREPARE REFRESH REVOKE UNCACHE")) {
     in.Fail(Format("{} is not supported", ToUpper(in.Peek().text)));
@@ -339,6 +353,7 @@ Statement Parse(Cursor& in) {
   if (in.Accept("VERIFY")) return Verify{TakeTableAfterOptionalWord(in), in.Accept("FULL")};
   if (in.Accept("FSCK REPAIR")) return Repair{TakeTableAfterOptionalWord(in), in.Accept("DRY RUN")};
   if (in.AcceptAny("SET RESET")) return ParseSet(in, statement, in.Previous().Is("RESET"));
+  if (in.Peek().IsAny("BEGIN START COMMIT END ROLLBACK ABORT")) return ParseTransactionControl(in);
   if (!in.Accept("USE")) RefuseStatement(in);
   if (in.Peek(1).is_name()) in.AcceptAny(kSchemaWords);
   return UseSchema{in.TakeName("a schema name")};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -17,6 +18,11 @@ struct SqlText {
   std::string engine;   ///< In DuckDB's dialect, parameters filled in, balanced and comment-free.
   std::string written;  ///< As the user typed it, for the history, messages and the log.
 };
+
+struct Input;
+using InputPtr = std::shared_ptr<const Input>;
+/// The rows that a statement writes: a query, or Arrow data from a front end.
+using RowSource = std::variant<SqlText, InputPtr>;
 
 struct TableName {
   std::string schema;  ///< Empty: the current one.
@@ -120,9 +126,9 @@ struct Insert {
   std::vector<std::string> columns;
   std::vector<Partition> partitions;
   std::optional<SqlText> replace_where;
-  SqlText query;
+  RowSource rows;
   /// The rows again if the query is a bare VALUES list, so that each value can be converted to its
-  /// column's type on its own. An empty cell is DEFAULT; `query` has NULL there.
+  /// column's type on its own. An empty cell is DEFAULT; `rows` has NULL there.
   std::vector<std::vector<std::optional<SqlText>>> values;
 };
 
@@ -180,7 +186,7 @@ struct Merge {
   TableName table;
   std::string alias;
   bool schema_evolution = false;
-  SqlText source;            ///< A whole query, also where the statement only names a table.
+  RowSource source;          ///< A whole query, also where the statement only names a table.
   std::string source_alias;  ///< Defaults to the source's name; empty for a bare subquery.
   SqlText condition;
   /// The operands of the condition's top-level ANDs; the condition alone if it has a top-level OR.
@@ -290,14 +296,20 @@ struct SetOption {
   bool reset = false;
 };
 
+struct TransactionControl {
+  enum class Action { kBegin, kCommit, kRollback };
+  Action action = Action::kBegin;
+};
+
 /// Anything that is no Delta statement, for DuckDB: SELECT, EXPLAIN, COPY TO, temporary views.
 struct Query {
   SqlText text;
 };
 
-using Statement = std::variant<Query, CreateTable, DropTable, CreateSchema, DropSchema, UseSchema,
-                               ShowSchemas, ShowTables, ShowProperties, Describe, Insert, Truncate,
-                               CopyInto, Update, Delete, Merge, AlterTable, Restore, Revert, Vacuum,
-                               Optimize, ConvertToDelta, Verify, Repair, SetOption>;
+using Statement =
+    std::variant<Query, CreateTable, DropTable, CreateSchema, DropSchema, UseSchema, ShowSchemas,
+                 ShowTables, ShowProperties, Describe, Insert, Truncate, CopyInto, Update, Delete,
+                 Merge, AlterTable, Restore, Revert, Vacuum, Optimize, ConvertToDelta, Verify,
+                 Repair, SetOption, TransactionControl>;
 
 }  // namespace silt

@@ -8,15 +8,6 @@
 // One function for each statement and table function.
 namespace silt {
 
-/// Calls the Execute for the statement's kind.
-Outcome Dispatch(Context& context, const Statement& statement);
-/// Parses the statements of `sql` and hands them to `run`, as Session::Execute describes.
-Result RunScript(std::string_view sql, const Parameters& parameters,
-                 const std::function<Result(const Statement&)>& run);
-
-Outcome Execute(Context& context, const Query& statement);
-Outcome Execute(Context& context, const SetOption& statement);
-
 Outcome Execute(Context& context, const CreateSchema& statement);
 Outcome Execute(Context& context, const DropSchema& statement);
 Outcome Execute(Context& context, const UseSchema& statement);

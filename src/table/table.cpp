@@ -8,7 +8,6 @@
 #include "base/format.h"
 #include "log/history.h"
 #include "protocol/arrow_schema.h"
-#include "protocol/json.h"
 #include "storage/path.h"
 #include "table/snapshot_state.h"
 #include "table/task_format.h"
@@ -17,19 +16,6 @@
 
 namespace silt {
 namespace {
-
-std::string JsonList(const std::vector<std::string>& names) {
-  std::vector<std::string> quoted;
-  quoted.reserve(names.size());
-  for (const std::string& name : names) quoted.push_back(QuoteJson(name));
-  return "[" + Join(quoted, ",") + "]";
-}
-
-std::string TotalBytes(const std::vector<AddFile>& files) {
-  int64_t total = 0;
-  for (const AddFile& file : files) total += file.size_bytes;
-  return std::to_string(total);
-}
 
 CommitResult ToResult(Committed committed) {
   return {committed.snapshot->version(), std::move(committed.warnings)};
@@ -43,15 +29,8 @@ bool IsRepeat(Transaction& transaction, const AppendOptions& options) {
 
 CommitResult CommitFiles(const std::shared_ptr<DeltaLog>& log, Transaction& transaction,
                          std::vector<AddFile> files, const AppendOptions& options) {
-  int64_t rows = 0;
-  for (const AddFile& file : files) rows += file.PhysicalRows().value_or(0);
-  Operation operation{
-      .name = "WRITE",
-      .parameters = {{"mode", "Append"},
-                     {"partitionBy", JsonList(transaction.table().metadata.partition_columns)}},
-      .metrics = {{"numFiles", std::to_string(files.size())},
-                  {"numOutputRows", std::to_string(rows)},
-                  {"numOutputBytes", TotalBytes(files)}}};
+  Operation operation =
+      WriteOperation("Append", transaction.table().metadata.partition_columns, files);
   transaction.Add(std::move(files));
   if (options.transaction) {
     transaction.SetAppVersion(options.transaction->id, options.transaction->version);
@@ -96,15 +75,12 @@ Table Table::Create(const std::string& location, const arrow::Schema& schema,
     SetProperty(metadata.configuration, key, value);
   Transaction transaction(state->log, nullptr, state->resources);
   transaction.UpdateMetadata(std::move(metadata));
-  JsonObject properties;
-  for (const auto& [key, value] : transaction.table().metadata.configuration) {
-    properties.Text(key, value);
-  }
   try {
-    transaction.Commit({.name = "CREATE TABLE",
-                        .parameters = {{"isManaged", "false"},
-                                       {"partitionBy", JsonList(create.partition_columns)},
-                                       {"properties", properties.ToString()}}});
+    transaction.Commit(
+        {.name = "CREATE TABLE",
+         .parameters = {{"isManaged", "false"},
+                        {"partitionBy", ToJson(create.partition_columns)},
+                        {"properties", ToJson(transaction.table().metadata.configuration)}}});
   } catch (const CommitConflict&) {
     throw Error(ErrorKind::kAlreadyExists, exists);
   }
@@ -169,18 +145,9 @@ CommitResult Table::CommitCompaction(const std::vector<std::string>& results) co
   }
   if (!base) return {};
   Transaction transaction(state_->log, base, state_->resources);
-  const auto has_vector = [](const AddFile& file) { return file.deletion_vector.has_value(); };
-  Operation operation{.name = "OPTIMIZE",
-                      .parameters = {{"predicate", "[]"}, {"zOrderBy", "[]"}},
-                      .metrics = {{"numAddedFiles", std::to_string(added.size())},
-                                  {"numAddedBytes", TotalBytes(added)},
-                                  {"numRemovedFiles", std::to_string(removed.size())},
-                                  {"numRemovedBytes", TotalBytes(removed)},
-                                  {"numDeletionVectorsRemoved",
-                                   std::to_string(std::ranges::count_if(removed, has_vector))}}};
   transaction.Remove(removed, /*data_change=*/false);
   transaction.Add(std::move(added), /*data_change=*/false);
-  return ToResult(transaction.Commit(std::move(operation)));
+  return ToResult(transaction.Commit(OptimizeOperation(transaction.staged())));
 }
 
 }  // namespace silt

@@ -6,7 +6,6 @@
 
 #include "base/format.h"
 #include "base/time.h"
-#include "log/checkpoint_writer.h"
 #include "log/dropping.h"
 #include "log/history.h"
 #include "log/log_cleanup.h"
@@ -14,6 +13,7 @@
 #include "protocol/commit_info.h"
 #include "protocol/features.h"
 #include "storage/path.h"
+#include "txn/post_commit.h"
 #include "txn/row_ids.h"
 
 namespace silt {
@@ -267,13 +267,12 @@ class Publisher {
 
   /// True if the version now holds `text`, which its txnId makes unlike any other commit.
   bool Put(Version version, const std::string& text, const TableDefinition& table) {
-    const std::string path = folder_.CommitPath(version);
     bool may_have_landed = false;
     bool send = true;
     bool is_retracted = false;
     const auto put = [&] {
       if (!folder_.is_local() && (previous_ || may_have_landed)) Confirm();
-      return folder_.storage().PutIfConfirmed(path, text, [&] { Confirm(); }, Durability::kSynced);
+      return folder_.committer().Publish(folder_, version, text, [&] { Confirm(); });
     };
     std::string failure = "the store says both that it exists and that it does not";
     for (int attempt = 0; attempt < kAttemptsToSettle; ++attempt) {
@@ -284,7 +283,8 @@ class Publisher {
         if ((std::exchange(send, false) || folder_.is_local()) && put()) ours = true;
         may_have_landed = true;
         if (!ours) {
-          const std::optional<std::string> stored = folder_.ReadIfPresent(path);
+          const std::optional<std::string> stored =
+              folder_.ReadIfPresent(folder_.CommitPath(version));
           if (stored) ours = *stored == text;
           // Absence is not final while a request may be on its way, but a second one settles it.
           send = !stored;
@@ -331,60 +331,14 @@ bool OnlyAddsNewFiles(const PreparedCommit& commit) {
   return commit.actions.removes.empty() && WrittenAdds(commit).size() == commit.actions.adds.size();
 }
 
-std::optional<TableTotals> TotalsAfter(const PreparedCommit& commit, bool only_new_files,
-                                       const SnapshotPtr& previous, const Snapshot& snapshot) {
-  if (const TableTotals* counted = snapshot.state().totals.Peek()) return *counted;
-  std::optional<TableTotals> totals;
-  if (only_new_files && previous) totals = KnownTotals(*previous);
-  if (totals) {
-    totals->files += std::ssize(commit.actions.adds);
-    for (const AddFile& file : commit.actions.adds) totals->size_bytes += file.size_bytes;
-  } else if (const FileSource& source = snapshot.state().adds;
-             !source.checkpoint && (!previous || !only_new_files)) {
-    totals = CountFiles(snapshot.files());  // From what is in memory.
-  }
-  if (totals) snapshot.state().totals.Get([&] { return *totals; });
-  return totals;
-}
-
-/// Returns false, having added to `warnings`, if `work` fails.
-bool Attempt(std::string_view what, Committed& committed, const std::function<void()>& work) {
-  try {
-    work();
-    return true;
-  } catch (const std::exception& error) {
-    committed.warnings.push_back(Format("version {} was committed, but {} failed: {}",
-                                        committed.snapshot->version(), what, error.what()));
-    return false;
-  }
-}
-
 }  // namespace
 
 Committed Publish(const PreparedCommit& commit, const CommitOptions& options) {
   const bool only_new_files = OnlyAddsNewFiles(commit);
   Publisher publisher(commit, options);
   Committed committed{.snapshot = publisher.Run()};
-  const Snapshot& snapshot = *committed.snapshot;
-  DeltaLog& log = *commit.log;
-  log.Remember(committed.snapshot);
-
-  const TableProperties& properties = snapshot.table().properties;
-  const bool checkpointed =
-      options.checkpoint && snapshot.version() > 0 &&
-      snapshot.version() % properties.checkpoint_interval == 0 &&
-      Attempt("its checkpoint", committed, [&] { WriteCheckpoint(log, snapshot); });
-  // On a remote store it would cost every commit one more round trip.
-  if (options.checksum && (log.folder().is_local() || checkpointed)) {
-    Attempt("its checksum", committed, [&] {
-      if (const auto totals = TotalsAfter(commit, only_new_files, publisher.previous(), snapshot)) {
-        WriteChecksum(snapshot, *totals);
-      }
-    });
-  }
-  if (checkpointed && options.clean_up_log.value_or(properties.expired_log_cleanup)) {
-    Attempt("cleaning up the log", committed, [&] { CleanUpLogIfDue(log, snapshot); });
-  }
+  commit.log->Remember(committed.snapshot);
+  RunPostCommitHooks(commit, options, publisher.previous(), only_new_files, committed);
   return committed;
 }
 

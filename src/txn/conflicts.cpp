@@ -87,7 +87,8 @@ void ConflictChecker::CheckTableActions(const Actions& winner, bool takes_over_m
       Fail(ConflictKind::kMetadataChanged, "changed the schema or the properties");
     }
   }
-  if (operation_.starts_with("VACUUM") && ours_.info && ours_.info->operation == "REVERT") {
+  // A VACUUM leaves no action, so only its name in the log tells of it.
+  if (reads_.brings_back_files && operation_.starts_with("VACUUM")) {
     Fail(ConflictKind::kConcurrentWrite, "may have deleted files that this transaction puts back");
   }
   for (const DomainMetadata& theirs : winner.domains) {

@@ -15,6 +15,8 @@ namespace silt {
 struct ReadSet {
   std::vector<Predicate> predicates;
   std::set<std::string> app_ids;
+  /// As Operation::brings_back_files.
+  bool brings_back_files = false;
 };
 
 /// Whether `actions` move rows between files and do nothing else, as a compaction does.

@@ -140,19 +140,6 @@ std::vector<AddFile> CopyWithout(const WriteContext& context, const FileAction& 
   return writer.Finish();
 }
 
-void DeleteUnusedFiles(const WriteContext& context, const Actions& staged) {
-  const std::string& location = context.table.location;
-  std::set<std::string> used;
-  for (const CdcFile& file : staged.change_files) used.insert(ResolveLogPath(location, file.path));
-  for (const AddFile& file : staged.adds) {
-    used.insert(ResolveLogPath(location, file.path));
-    if (file.deletion_vector) {
-      used.insert(DeletionVectorPath(location, *file.deletion_vector).value_or(""));
-    }
-  }
-  context.written->DeleteAllBut(used);
-}
-
 }  // namespace
 
 RowDelta Restage(const WriteContext& context, const Snapshot& before,
@@ -170,6 +157,19 @@ RowDelta Restage(const WriteContext& context, const Snapshot& before,
     if (file) restager.delta.added.push_back(*std::move(file));
   }
   return std::move(restager.delta);
+}
+
+void DeleteUnusedFiles(const WriteContext& context, const Actions& staged) {
+  const std::string& location = context.table.location;
+  std::set<std::string> used;
+  for (const CdcFile& file : staged.change_files) used.insert(ResolveLogPath(location, file.path));
+  for (const AddFile& file : staged.adds) {
+    used.insert(ResolveLogPath(location, file.path));
+    if (file.deletion_vector) {
+      used.insert(DeletionVectorPath(location, *file.deletion_vector).value_or(""));
+    }
+  }
+  context.written->DeleteAllBut(used);
 }
 
 bool DropWithdrawnRows(const WriteContext& context, Actions& staged) {

@@ -32,4 +32,7 @@ RowDelta Restage(const WriteContext& context, const Snapshot& before,
 /// files that are then no longer needed. Returns whether there were any.
 bool DropWithdrawnRows(const WriteContext& context, Actions& staged);
 
+/// Deletes the files written through `context` that `staged` does not name.
+void DeleteUnusedFiles(const WriteContext& context, const Actions& staged);
+
 }  // namespace silt

@@ -67,7 +67,9 @@ struct Transaction::Staged : PreparedCommit {
   /// Together, the predicates of `reads`.
   std::vector<Predicate> whole_reads;
   std::vector<Predicate> rowwise_reads;
+  std::mutex rowwise_mutex;
   std::shared_ptr<Lineage> lineage;
+  bool is_part = false;
   std::map<std::string, size_t> app_positions;  ///< In actions.transactions.
 
   const TableDefinition* current() const { return table ? &*table : nullptr; }
@@ -106,8 +108,12 @@ struct Transaction::Staged : PreparedCommit {
     actions.metadata = table->metadata;
   }
 
+  void StageProtocol() {
+    if (!base || table->protocol != base->table().protocol) actions.protocol = table->protocol;
+  }
+
   void CheckRules(const Operation& operation) const {
-    if (base && base->table().properties.append_only && operation.name != "RESTORE" &&
+    if (base && base->table().properties.append_only && !operation.overrides_append_only &&
         std::ranges::any_of(actions.removes, &RemoveFile::data_change)) {
       Refuse(ErrorKind::kConstraintViolation,
              "the table is append-only (delta.appendOnly), so no row can be changed or deleted",
@@ -181,6 +187,7 @@ struct Transaction::Staged : PreparedCommit {
 
   void Describe(Operation operation, const CommitOptions& options) {
     static const std::string user_name = LookUpUserName();
+    reads.brings_back_files = operation.brings_back_files;
     reads.predicates = whole_reads;
     reads.predicates.insert(reads.predicates.end(), rowwise_reads.begin(), rowwise_reads.end());
     isolation = OnlyRearranges(actions) ? Isolation::kSnapshot
@@ -241,8 +248,11 @@ WriteContext Transaction::write_context() const {
                        staged_->lineage};
   int64_t& target = context.table.properties.target_file_bytes;
   target = staged_->target_file_bytes.value_or(target);
+  if (staged_->is_part) context.table.properties.change_data_feed = false;
   return context;
 }
+
+void Transaction::set_resources(Resources resources) { staged_->resources = std::move(resources); }
 
 void Transaction::set_target_file_bytes(int64_t size_bytes) {
   staged_->target_file_bytes = size_bytes;
@@ -332,6 +342,7 @@ void Transaction::RecordRead(Predicate predicate) {
 }
 
 void Transaction::RecordRowwiseRead(Predicate predicate) {
+  const std::scoped_lock lock(staged_->rowwise_mutex);
   staged_->rowwise_reads.push_back(std::move(predicate));
 }
 
@@ -403,15 +414,43 @@ bool Transaction::Rebase(const std::function<void(const RowDelta&)>& redo) {
   return redone || withdrawn || std::ranges::any_of(delta.gone, &RowDelta::Gone::was_changed);
 }
 
+Transaction Transaction::BeginPart(SnapshotPtr base, Resources resources) const {
+  Transaction part(staged_->log, std::move(base), std::move(resources));
+  part.staged_->written = staged_->written;
+  part.staged_->lineage = staged_->lineage;
+  part.staged_->is_part = true;
+  return part;
+}
+
+std::vector<Predicate> Transaction::Absorb(Transaction& part, const Operation& operation) {
+  Staged& from = *part.staged_;
+  from.CheckRules(operation);
+  from.StageProtocol();
+  staged_->table = part.table();
+  if (from.actions.metadata) staged_->actions.metadata = from.actions.metadata;
+  for (const DomainMetadata& domain : from.actions.domains) {
+    staged_->StageDomain(domain.domain,
+                         domain.removed ? std::nullopt : std::optional(domain.configuration));
+  }
+  for (const SetTransaction& batch : from.actions.transactions) {
+    SetAppVersion(batch.app_id, batch.version);
+  }
+  staged_->reads.app_ids.merge(from.reads.app_ids);
+  std::ranges::move(from.rowwise_reads, std::back_inserter(from.whole_reads));
+  return std::move(from.whole_reads);
+}
+
 Committed Transaction::Commit(Operation operation, const CommitOptions& options) {
   Staged& staged = *staged_;
-  if (!base() || table().protocol != base()->table().protocol)
-    staged.actions.protocol = table().protocol;
+  table();  // Refuses a new table without metadata.
+  staged.StageProtocol();
+  CommitOptions own = options;
+  if (operation.needs_latest_base) own.max_retries = 0;
   return staged.Naming([&] {
     staged.CheckRules(operation);
     staged.PrepareRowIds();
     staged.Describe(std::move(operation), options);
-    return Publish(staged, options);
+    return Publish(staged, own);
   });
 }
 

@@ -9,21 +9,15 @@
 #include "data/write_context.h"
 #include "log/delta_log.h"
 #include "protocol/predicate.h"
+#include "txn/operations.h"
 
 namespace silt {
 
 struct RowDelta;
 
-/// What the history says of a commit.
-struct Operation {
-  std::string name;  ///< Spark's: "WRITE", "MERGE", "RESTORE".
-  StringMap parameters;
-  StringMap metrics;
-};
-
 struct CommitOptions {
-  /// How many lost races to step past, when the winners do not conflict. 0 for RESTORE, CLONE and
-  /// CONVERT. When they are spent: CommitConflict with kConcurrentWrite.
+  /// How many lost races to step past, when the winners do not conflict. When they are spent:
+  /// CommitConflict with kConcurrentWrite.
   int64_t max_retries = 10'000'000;
   std::optional<std::string> user_metadata;
   /// More keys for commitInfo, to JSON text.
@@ -57,6 +51,7 @@ class Transaction {
   /// With the changes staged so far.
   const TableDefinition& table() const;
   WriteContext write_context() const;
+  void set_resources(Resources resources);
   /// For this transaction's files, in place of delta.targetFileSize.
   void set_target_file_bytes(int64_t size_bytes);
 
@@ -74,6 +69,7 @@ class Transaction {
   /// The result depends on the rows of the base for which `predicate` may be true.
   void RecordRead(Predicate predicate);
   /// The same for work that treats each of those rows on its own, and that Rebase can mend.
+  /// Queries may call it from several threads.
   void RecordRowwiseRead(Predicate predicate);
   /// The application's last version. A concurrent change to it becomes a conflict.
   std::optional<int64_t> ReadAppVersion(const std::string& app_id);
@@ -93,12 +89,18 @@ class Transaction {
   bool Rebase(const std::function<void(const RowDelta&)>& redo);
 
   /// Publishes all that is staged as one version, even if that is nothing, and then checkpoints
-  /// and cleans the log where due. Enforces delta.appendOnly, except for "RESTORE". Throws
+  /// and cleans the log where due. Enforces delta.appendOnly. Throws
   /// CommitConflict, CommitUnknown, or another Error if it certainly failed. Call once, or
   /// again after Rebase.
   Committed Commit(Operation operation, const CommitOptions& options = {});
 
  private:
+  friend class CompoundTransaction;
+  /// A transaction on `base` whose files belong to this one, and that writes no change data.
+  Transaction BeginPart(SnapshotPtr base, Resources resources) const;
+  /// Takes over all that `part` has staged but its files, and returns its reads.
+  std::vector<Predicate> Absorb(Transaction& part, const Operation& operation);
+
   struct Staged;
   std::unique_ptr<Staged> staged_;
 };

@@ -5,6 +5,7 @@
 #include "base/format.h"
 #include "engine/quote.h"
 #include "exec/rows.h"
+#include "exec/scans.h"
 #include "exec/write_rows.h"
 #include "load/source_files.h"
 #include "protocol/json.h"
@@ -32,7 +33,7 @@ std::multiset<std::string> KeptSince(Context& context, const OpenTable& table,
                                      int64_t batch) {
   std::multiset<std::string> keys;
   const std::string scan =
-      context.engine().Bind(context.ScanVersion(table.name, table.log, table.snapshot));
+      context.engine().Bind(ScanVersion(table.name, table.log, table.snapshot));
   for (const auto& row : context.engine().Fetch(
            Format("SELECT coalesce(file, ''), coalesce(line, 0), coalesce(record, '') FROM {} "
                   "WHERE target = {} AND app_id = {} AND batch > {}",
@@ -51,7 +52,7 @@ void CreateBadRecordTable(Session::State& session, const TableName& table) {
   session.Run(create);
   session.Run(
       [&](Context& context) {
-        const OpenTable open = context.Open(table);
+        const OpenTable open = context.names().Open(table);
         for (const Field& column : Columns()) {
           if (FindField(open.definition().schema(), column.name)) continue;
           throw Error(ErrorKind::kSchemaMismatch,
@@ -67,7 +68,7 @@ void KeepBadRecords(Session::State& session, const TableName& table, const std::
                     const std::string& app_id, const IngestState& state,
                     const std::vector<BadRecord>& records) {
   const auto keep = [&](Context& context) {
-    const OpenTable open = context.Open(table);
+    const OpenTable open = context.names().Open(table);
     Transaction transaction = context.Begin(open);
     // Two ingests with one id must not both find a record missing.
     transaction.SetAppVersion(app_id, state.batch + 1);
@@ -83,7 +84,7 @@ void KeepBadRecords(Session::State& session, const TableName& table, const std::
                       target, app_id, state.batch + 1});
     }
     const std::string query = "FROM " + context.engine().Bind(ToScan(MakeRows(Columns(), rows)));
-    std::vector<AddFile> files = WriteByName(context, transaction, {query});
+    std::vector<AddFile> files = WriteByName(context, transaction, SqlText{query});
     const StringMap metrics = WriteMetrics(files);
     transaction.Add(std::move(files));
     return context.CommitIf(!rows.empty(), transaction, {"WRITE", {{"mode", "Append"}}, metrics});

@@ -6,6 +6,7 @@
 #include "exec/context.h"
 #include "load/ingest/positions.h"
 #include "load/text/chunk.h"
+#include "session/state.h"
 
 namespace silt {
 

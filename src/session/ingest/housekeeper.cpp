@@ -3,7 +3,6 @@
 #include "base/format.h"
 #include "log/checkpoint_writer.h"
 #include "log/log_cleanup.h"
-#include "statements/maintain/optimize.h"
 
 namespace silt {
 
@@ -73,7 +72,7 @@ void Housekeeper::Work(const std::stop_token& stop) {
     if (snapshot) attempt("write a checkpoint", [&] { Checkpoint(*snapshot); });
     const auto ended = Stopwatch::now();
     for (const auto& [name, table] : tables)
-      attempt("compact", [&] { AutoCompact(session_, table); });
+      attempt("compact", [&] { session_.AutoCompact(table); });
     lock.lock();
     if (snapshot) next_checkpoint_ = ended + (kRestFactor * (ended - started));
     is_busy_ = false;

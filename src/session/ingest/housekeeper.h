@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "exec/session_state.h"
+#include "session/state.h"
 
 namespace silt {
 

@@ -112,7 +112,7 @@ class IngestRun {
   /// So that a later run does not take the logs that are rotated from now on for old ones.
   void MarkBeginning() {
     const auto mark = [&](Context& context) {
-      Transaction transaction = context.Begin(context.Open(options_.table));
+      Transaction transaction = context.Begin(context.names().Open(options_.table));
       IngestState state = IngestState::Read(transaction, options_.app_id);
       if (std::exchange(state.has_begun, true)) return Outcome();
       state.Stage(transaction, options_.app_id);
@@ -135,8 +135,8 @@ class IngestRun {
   }
 
   bool TableExists() const {
-    Context context(session_.shared_from_this(), {});
-    const std::optional<std::string> location = context.FindLocation(options_.table);
+    Context context(session_.shared_from_this(), std::make_shared<ThreadState>(), {});
+    const std::optional<std::string> location = context.names().FindLocation(options_.table);
     return location && session_.LogAt(*location)->FindLatest();
   }
 
@@ -220,7 +220,7 @@ class IngestRun {
   /// `batch` stays empty if the commit only marks the beginning, or renews positions.
   Outcome Attempt(Context& context, std::optional<IngestedBatch>& batch) {
     batch.reset();
-    const OpenTable table = context.Open(options_.table);
+    const OpenTable table = context.names().Open(options_.table);
     Transaction transaction = context.Begin(table);
     const IngestState before = IngestState::Read(transaction, options_.app_id);
     if (last_batch_ && before.batch > *last_batch_ && !std::exchange(has_met_rival_, true)) {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "exec/session_state.h"
 #include "load/text/format_options.h"
+#include "session/state.h"
 
 namespace silt {
 

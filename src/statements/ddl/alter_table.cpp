@@ -4,6 +4,7 @@
 #include "exec/definitions.h"
 #include "exec/row_changes.h"
 #include "exec/rows.h"
+#include "exec/scans.h"
 #include "exec/write_rows.h"
 #include "protocol/schema_evolution.h"
 #include "statements/statements.h"
@@ -31,7 +32,7 @@ class AlterCommand {
  public:
   AlterCommand(Context& context, const TableName& name)
       : context_(context),
-        table_(context.Open(name)),
+        table_(context.names().Open(name)),
         transaction_(context.Begin(table_)),
         metadata_(table_.definition().metadata) {}
 
@@ -40,13 +41,12 @@ class AlterCommand {
     std::optional<Operation> operation = Apply(change);
     if (!operation) return {{.messages = {"Nothing to change."}}};
     const auto describe = [&] {
-      if (fill_) operation->metrics = EditMetrics(transaction_, fill_->RowsTaking(0));
+      if (fill_) operation->metrics = EditMetrics(transaction_.staged(), fill_->RowsTaking(0));
       return *operation;
     };
     Outcome outcome = redo_ ? context_.CommitRowwise(transaction_, describe, redo_)
                             : context_.Commit(transaction_, *operation);
-    outcome.messages.push_back(
-        Format("Altered {} as version {}.", table_.name, outcome.committed->version()));
+    outcome.messages.push_back(Format("Altered {}{}.", table_.name, outcome.AsVersion()));
     return outcome;
   }
 
@@ -59,7 +59,7 @@ class AlterCommand {
   /// commits add.
   void CheckRows(const std::function<void(const std::string&)>& check) {
     const auto run = [this, check](const FileList& files) {
-      TableScan scan = context_.ScanRowwise(table_, transaction_);
+      TableScan scan = ScanRowwise(context_, table_, transaction_);
       scan.files = files;
       check(context_.engine().Bind(std::move(scan)));
     };
@@ -153,7 +153,7 @@ class AlterCommand {
       // Other readers would see NULL in the old files, so the rows are given the value.
       CheckDefinitions(context_, transaction_.table());
       transaction_.RecordRowwiseRead({});
-      fill_.emplace(context_, transaction_, context_.ScanRowwise(table_, transaction_),
+      fill_.emplace(context_, transaction_, ScanRowwise(context_, table_, transaction_),
                     "__silt$target", std::vector{fill});
       fill_->Run(std::nullopt);
       redo_ = [this](const RowDelta& delta) {
@@ -230,7 +230,7 @@ class AlterCommand {
     const bool rises = spec->step > 0;
     const Literal furthest = context_.engine().Fetch(
         Format("SELECT {}({}) FROM {}", rises ? "max" : "min", QuoteName(column.name),
-               context_.engine().Bind(context_.Scan(table_))))[0][0];
+               context_.engine().Bind(ScanLatest(context_, table_))))[0][0];
     if (IsNull(furthest)) return;
     const __int128 distance = static_cast<__int128>(std::get<int64_t>(furthest)) - spec->start;
     if (distance != 0 && (distance > 0) != rises) return;

@@ -92,7 +92,7 @@ Outcome Execute(Context& context, const ConvertToDelta& statement) {
 
 Outcome RunConvert(Context& context, const ConvertToDelta& statement, Metadata metadata) {
   const std::string location = NormalizeLocation(statement.path);
-  const OpenTable table = context.OpenAt(location, location);
+  const OpenTable table = context.names().OpenAt(location, location);
   if (table.snapshot) return {{.messages = {"It is a Delta table already."}}};
 
   Storage& storage = *context.runtime().storage;

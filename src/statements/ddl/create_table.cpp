@@ -4,6 +4,7 @@
 #include "exec/definitions.h"
 #include "exec/past_files.h"
 #include "exec/rows.h"
+#include "exec/scans.h"
 #include "exec/write_rows.h"
 #include "load/ingest/streams.h"
 #include "protocol/definition_rules.h"
@@ -57,18 +58,19 @@ class CreateCommand {
   CreateCommand(Context& context, const CreateTable& statement)
       : context_(context),
         statement_(statement),
-        warehouse_(context.session().warehouse()),
+        catalog_(context.environment().catalog()),
         replaces_(statement.mode == Mode::kOrReplace || statement.mode == Mode::kReplace) {}
 
   Outcome Run() {
     const TableName& name = statement_.table;
-    const std::optional<std::string> known = context_.FindLocation(name);
+    const std::optional<std::string> known = context_.names().FindLocation(name);
     std::optional<std::string> location;
     if (statement_.location) location = NormalizeLocation(*statement_.location);
     if (!known) {
-      entry_ = warehouse_.PlanTable(context_.SchemaOf(name), name.name, location);
+      entry_ = catalog_.PlanTable(context_.names().SchemaOf(name), name.name, location);
+      context_.environment().Adopt(*entry_);
     }
-    table_ = context_.OpenAt(DisplayName(name), known ? *known : entry_->location);
+    table_ = context_.names().OpenAt(DisplayName(name), known ? *known : entry_->location);
 
     const bool exists = table_.snapshot && known;
     if (exists && statement_.mode == Mode::kIfNotExists) return {};
@@ -83,12 +85,7 @@ class CreateCommand {
                   "Use CREATE OR REPLACE TABLE");
     }
     Outcome outcome = table_.snapshot && !replaces_ ? NameExisting() : Create();
-    if (entry_ && !warehouse_.AddTable(*entry_)) {
-      throw Error(
-          ErrorKind::kAlreadyExists,
-          Format("another table took the name first; this one is at '{}'", entry_->location),
-          "Give it another name with CREATE TABLE ... LOCATION");
-    }
+    if (entry_) context_.names().Add(*entry_);
     return outcome;
   }
 
@@ -146,7 +143,7 @@ class CreateCommand {
 
   Outcome Create() {
     Transaction transaction = context_.Begin(table_);
-    if (!table_.snapshot && !context_.options().input) CheckFolderIsFree();
+    if (!table_.snapshot) CheckFolderIsFree();
     std::vector<AddFile> removed;
     if (table_.snapshot) {
       transaction.RecordRead({});
@@ -171,10 +168,9 @@ class CreateCommand {
       transaction.Add(std::move(files));
     }
     Outcome outcome = context_.Commit(transaction, std::move(operation));
-    outcome.messages.push_back(Format("{} {}{} as version {}.",
-                                      table_.snapshot ? "Replaced" : "Created", table_.name, rows,
-                                      outcome.committed->version()));
-    if (table_.snapshot) NoteWhatWasDropped(outcome);
+    outcome.messages.push_back(Format("{} {}{}{}.", table_.snapshot ? "Replaced" : "Created",
+                                      table_.name, rows, outcome.AsVersion()));
+    if (table_.snapshot) NoteWhatWasDropped(transaction.table(), outcome);
     if (!removed.empty()) WarnOfStreams(context_, *table_.snapshot, nullptr, outcome);
     return outcome;
   }
@@ -192,8 +188,7 @@ class CreateCommand {
                                     : DeclaredSchema(statement_.columns)};
     const auto untyped = std::ranges::find_if(
         metadata.schema, [](const Field& column) { return column.type.id == TypeId::kVoid; });
-    if (untyped != metadata.schema.end() && statement_.columns.empty() &&
-        !context_.options().input) {
+    if (untyped != metadata.schema.end() && statement_.columns.empty()) {
       throw Error(ErrorKind::kSchemaMismatch,
                   Format("column '{}' is a bare NULL, and so has no type", untyped->name),
                   "Give it one, as in CAST(NULL AS STRING)");
@@ -219,7 +214,7 @@ class CreateCommand {
 
   std::vector<AddFile> WriteQuery(Transaction& transaction) const {
     const SqlText& query = *statement_.query;
-    if (statement_.columns.empty() || query.engine.empty()) {
+    if (statement_.columns.empty()) {
       return WriteByName(context_, transaction, query);
     }
     const Schema& schema = transaction.table().schema();
@@ -250,9 +245,8 @@ class CreateCommand {
   }
 
   /// Replacing keeps only what the statement says, which surprises those who use it to undo.
-  void NoteWhatWasDropped(Outcome& outcome) const {
+  void NoteWhatWasDropped(const TableDefinition& after, Outcome& outcome) const {
     const TableDefinition& before = table_.definition();
-    const TableDefinition& after = outcome.committed->table();
     std::vector<std::string> dropped;
     if (!before.metadata.partition_columns.empty() && after.metadata.partition_columns.empty()) {
       dropped.emplace_back("its partitioning");
@@ -271,9 +265,9 @@ class CreateCommand {
                   "Delete its rows first");
     }
     const CreateTable::Clone& clone = *statement_.clone;
-    const SnapshotPtr source = clone.as_of ? context_.SnapshotAt(*context_.OpenLog(clone.source),
-                                                                 context_.Evaluate(*clone.as_of))
-                                           : context_.Open(clone.source).snapshot;
+    const SnapshotPtr source = clone.as_of ? SnapshotAt(*context_.names().OpenLog(clone.source),
+                                                        Evaluate(context_, *clone.as_of))
+                                           : context_.names().Open(clone.source).snapshot;
     const TableDefinition& from = source->table();
     Clock& clock = *context_.runtime().clock;
     Metadata metadata{.id = clock.NewUuid(),
@@ -298,9 +292,9 @@ class CreateCommand {
     if (!from.clustering_columns.empty()) transaction.SetClusteringColumns(from.clustering_columns);
 
     std::vector<AddFile> files = source->files().GetAll();
-    if (clone.as_of) CheckFilesExist(context_.Open(clone.source), source->version(), files);
+    if (clone.as_of) CheckFilesExist(context_.names().Open(clone.source), source->version(), files);
     for (AddFile& file : files) file = Borrowed(std::move(file), from.location);
-    const Operation operation{
+    Operation operation{
         "CLONE",
         {{"source", from.location}, {"sourceVersion", std::to_string(source->version())}},
         ToMetrics({{"sourceTableSize", TotalBytes(files)},
@@ -310,7 +304,8 @@ class CreateCommand {
                    {"removedFilesSize", 0},
                    {"copiedFilesSize", 0}})};
     transaction.Add(std::move(files));
-    Outcome outcome = context_.Commit(transaction, operation, false);
+    operation.needs_latest_base = true;
+    Outcome outcome = context_.Commit(transaction, std::move(operation));
     outcome.messages.push_back(Format(
         "Cloned version {} of {}. The clone reads its files, so a VACUUM there can break it.",
         source->version(), DisplayName(clone.source)));
@@ -319,7 +314,7 @@ class CreateCommand {
 
   Context& context_;
   const CreateTable& statement_;
-  const Warehouse& warehouse_;
+  const Catalog& catalog_;
   const bool replaces_;
   std::optional<CatalogEntry> entry_;  ///< For a name that the warehouse does not have yet.
   OpenTable table_;

@@ -11,9 +11,9 @@
 namespace silt {
 namespace {
 
-[[noreturn]] void ThrowNoSuchSchema(const Warehouse& warehouse, const std::string& name) {
+[[noreturn]] void ThrowNoSuchSchema(const Catalog& catalog, const std::string& name) {
   throw Error(ErrorKind::kNotFound,
-              Format("the warehouse '{}' has no schema '{}'", warehouse.location(), name),
+              Format("the warehouse '{}' has no schema '{}'", catalog.location(), name),
               "SHOW SCHEMAS lists those that it has");
 }
 
@@ -54,7 +54,7 @@ std::map<size_t, int64_t> BorrowedFiles(DeltaLog& log, const std::vector<Catalog
 void WarnOfBrokenClones(Context& context, const std::vector<CatalogEntry>& dropped,
                         Outcome& outcome) {
   if (std::ranges::none_of(dropped, &CatalogEntry::managed)) return;
-  const Warehouse& warehouse = context.session().warehouse();
+  const Catalog& catalog = context.environment().catalog();
   const auto name = [](const CatalogEntry& table) { return table.schema + "." + table.name; };
   // The drop has happened, so nothing here may fail it.
   const auto attempt = [&](const std::string& what, const std::function<void()>& look) {
@@ -67,8 +67,8 @@ void WarnOfBrokenClones(Context& context, const std::vector<CatalogEntry>& dropp
     }
   };
   attempt("another table", [&] {
-    for (const std::string& schema : warehouse.ListSchemas()) {
-      for (const CatalogEntry& table : warehouse.ListTables(schema)) {
+    for (const std::string& schema : catalog.ListSchemas()) {
+      for (const CatalogEntry& table : catalog.ListTables(schema)) {
         attempt(name(table), [&] {
           DeltaLog log(context.runtime(), table.location);
           for (const auto [source, count] : BorrowedFiles(log, dropped)) {
@@ -83,7 +83,7 @@ void WarnOfBrokenClones(Context& context, const std::vector<CatalogEntry>& dropp
 }
 
 /// A message for each.
-Outcome DropTables(const Warehouse& warehouse, const std::vector<CatalogEntry>& tables) {
+Outcome DropTables(const Catalog& catalog, const std::vector<CatalogEntry>& tables) {
   constexpr int kDropsAtOnce = 16;  // On a remote store, each mostly waits.
   Outcome outcome;
   outcome.messages.resize(tables.size());
@@ -93,7 +93,7 @@ Outcome DropTables(const Warehouse& warehouse, const std::vector<CatalogEntry>& 
       const CatalogEntry& table = tables[i];
       if (table.managed != managed) return;
       outcome.messages[i] =
-          DropMessage(table.schema + "." + table.name, table, warehouse.DropTable(table));
+          DropMessage(table.schema + "." + table.name, table, catalog.DropTable(table));
     });
   }
   return outcome;
@@ -109,7 +109,7 @@ Outcome Execute(Context& context, const CreateSchema& statement) {
     throw Error(ErrorKind::kInvalidInput, Format("the schema name '{}' is reserved", reserved),
                 "Choose another");
   }
-  if (!context.session().warehouse().CreateSchema(statement.name) && !statement.if_not_exists) {
+  if (!context.environment().catalog().CreateSchema(statement.name) && !statement.if_not_exists) {
     throw Error(ErrorKind::kAlreadyExists, Format("the schema '{}' exists", statement.name),
                 "Use CREATE SCHEMA IF NOT EXISTS");
   }
@@ -117,25 +117,25 @@ Outcome Execute(Context& context, const CreateSchema& statement) {
 }
 
 Outcome Execute(Context& context, const DropSchema& statement) {
-  const Warehouse& warehouse = context.session().warehouse();
-  if (!warehouse.HasSchema(statement.name)) {
+  const Catalog& catalog = context.environment().catalog();
+  if (!catalog.HasSchema(statement.name)) {
     if (statement.if_exists) return {};
-    ThrowNoSuchSchema(warehouse, statement.name);
+    ThrowNoSuchSchema(catalog, statement.name);
   }
   std::vector<CatalogEntry> tables;
   if (statement.cascade && !EqualsIgnoreCase(statement.name, kDefaultSchema)) {
-    tables = warehouse.ListTables(statement.name);
+    tables = catalog.ListTables(statement.name);
   }
-  Outcome outcome = DropTables(warehouse, tables);
-  warehouse.DropSchema(statement.name);
+  Outcome outcome = DropTables(catalog, tables);
+  catalog.DropSchema(statement.name);
   WarnOfBrokenClones(context, tables, outcome);
   return outcome;
 }
 
 Outcome Execute(Context& context, const UseSchema& statement) {
-  Session::State& session = context.session();
-  if (!session.warehouse().HasSchema(statement.name)) {
-    ThrowNoSuchSchema(session.warehouse(), statement.name);
+  Environment& session = context.environment();
+  if (!session.catalog().HasSchema(statement.name)) {
+    ThrowNoSuchSchema(session.catalog(), statement.name);
   }
   Settings settings = session.settings();
   settings.schema = ToLower(statement.name);
@@ -145,7 +145,7 @@ Outcome Execute(Context& context, const UseSchema& statement) {
 
 Outcome Execute(Context& context, const ShowSchemas& /*statement*/) {
   std::vector<std::vector<Cell>> rows;
-  for (std::string& name : context.session().warehouse().ListSchemas()) {
+  for (std::string& name : context.environment().catalog().ListSchemas()) {
     rows.push_back({std::move(name)});
   }
   return {{.rows = ToReader(MakeRows({TextColumn("namespace")}, rows))}};
@@ -153,8 +153,8 @@ Outcome Execute(Context& context, const ShowSchemas& /*statement*/) {
 
 Outcome Execute(Context& context, const ShowTables& statement) {
   std::vector<std::vector<Cell>> rows;
-  for (const CatalogEntry& table :
-       context.session().warehouse().ListTables(context.SchemaOf({.schema = statement.schema}))) {
+  for (const CatalogEntry& table : context.environment().catalog().ListTables(
+           context.names().SchemaOf({.schema = statement.schema}))) {
     if (statement.like && !MatchesAny(*statement.like, table.name)) continue;
     rows.push_back({table.schema, table.name, false});
   }
@@ -171,20 +171,20 @@ Outcome Execute(Context& context, const DropTable& statement) {
                  .cause = "DROP TABLE takes a name of the warehouse, and never deletes a path",
                  .remedy = "Delete the folder yourself if that is meant"});
   }
-  const Warehouse& warehouse = context.session().warehouse();
+  const Catalog& catalog = context.environment().catalog();
   const std::optional<CatalogEntry> entry =
-      warehouse.FindTable(context.SchemaOf(table), table.name);
+      catalog.FindTable(context.names().SchemaOf(table), table.name);
   if (!entry) {
-    if (const auto deleted = warehouse.FinishDrop(context.SchemaOf(table), table.name)) {
+    if (const auto deleted = catalog.FinishDrop(context.names().SchemaOf(table), table.name)) {
       return {{.messages = {Format("Finished an earlier drop of {}, and deleted {}.",
                                    DisplayName(table), FilesAndSize(*deleted))}}};
     }
     if (statement.if_exists) return {};
   }
-  context.CheckNotHidden(table);
-  if (!entry) context.ThrowNoSuchTable(table.schema, table.name);
+  context.names().CheckNotHidden(table);
+  if (!entry) context.names().ThrowNoSuchTable(table);
   Outcome outcome;
-  outcome.messages.push_back(DropMessage(DisplayName(table), *entry, warehouse.DropTable(*entry)));
+  outcome.messages.push_back(DropMessage(DisplayName(table), *entry, catalog.DropTable(*entry)));
   WarnOfBrokenClones(context, {*entry}, outcome);
   return outcome;
 }

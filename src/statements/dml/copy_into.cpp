@@ -20,7 +20,7 @@ class CopyCommand {
       : context_(context),
         statement_(statement),
         plan_{.format = FormatOptions::Parse(statement.format, statement.format_options)},
-        table_(context.Open(statement.table)),
+        table_(context.names().Open(statement.table)),
         transaction_(context.Begin(table_)),
         expected_(plan_.ExpectedNames(table_.definition().schema())) {
     for (const auto& [key, value] : statement.copy_options) {
@@ -42,10 +42,10 @@ class CopyCommand {
         {"COPY INTO", {{"source", NormalizeLocation(statement_.source)}}, loaded.metrics});
     outcome.messages.insert(outcome.messages.end(), notes_.begin(), notes_.end());
     if (const auto warning = loaded.empty_rows.Warning()) outcome.messages.push_back(*warning);
-    outcome.messages.push_back(Format(
-        "Loaded {} from {}{}{}.", Count(loaded.rows, "row"), Count(std::ssize(files_), "file"),
-        outcome.committed ? Format(" as version {}", outcome.committed->version()) : "",
-        skipped_ > 0 ? Format("; skipped {} loaded before", Count(skipped_, "file")) : ""));
+    outcome.messages.push_back(
+        Format("Loaded {} from {}{}{}.", Count(loaded.rows, "row"),
+               Count(std::ssize(files_), "file"), outcome.AsVersion(),
+               skipped_ > 0 ? Format("; skipped {} loaded before", Count(skipped_, "file")) : ""));
     return outcome;
   }
 

@@ -4,6 +4,7 @@
 #include "engine/quote.h"
 #include "exec/row_changes.h"
 #include "exec/rows.h"
+#include "exec/scans.h"
 #include "exec/whole_files.h"
 #include "exec/write_rows.h"
 #include "statements/statements.h"
@@ -20,9 +21,9 @@ class InsertCommand {
       : context_(context),
         engine_(context.engine()),
         statement_(statement),
-        table_(context.Open(statement.table)),
+        table_(context.names().Open(statement.table)),
         transaction_(context.Begin(table_)),
-        by_name_(statement.by_name || statement.query.engine.empty()),
+        by_name_(statement.by_name || std::holds_alternative<InputPtr>(statement.rows)),
         evolves_(statement.schema_evolution || context.settings().schema_evolution) {}
 
   Outcome Run() {
@@ -40,19 +41,18 @@ class InsertCommand {
     }
     int64_t deleted_rows = 0;
     const auto describe = [&] {
-      operation.metrics = WriteMetrics(NewFiles(transaction_));
+      operation.metrics = WriteMetrics(NewFiles(transaction_.staged()));
       if (!statement_.overwrite && !replaced) return operation;
       deleted_rows =
           changes_ ? changes_->RowsTaking(0) : CountRemovedRows(context_, table_, transaction_);
-      operation.metrics.merge(EditMetrics(transaction_, inserted_rows_));
+      operation.metrics.merge(EditMetrics(transaction_.staged(), inserted_rows_));
       operation.metrics["numDeletedRows"] = std::to_string(deleted_rows);
       return operation;
     };
     Outcome outcome = context_.CommitRowwise(transaction_, describe, redo_);
-    outcome.messages.push_back(
-        Format("Inserted {}{}{}.", Count(inserted_rows_, "row"),
-               deleted_rows > 0 ? Format(" in place of {}", deleted_rows) : "",
-               outcome.committed ? Format(" as version {}", outcome.committed->version()) : ""));
+    outcome.messages.push_back(Format(
+        "Inserted {}{}{}.", Count(inserted_rows_, "row"),
+        deleted_rows > 0 ? Format(" in place of {}", deleted_rows) : "", outcome.AsVersion()));
     return outcome;
   }
 
@@ -95,7 +95,7 @@ class InsertCommand {
         !transaction_.table().properties.type_widening) {
       return;
     }
-    Schema incoming = SchemaOfRows(context_, statement_.query);
+    Schema incoming = SchemaOfRows(context_, statement_.rows);
     if (!by_name_) {
       // Columns past the table's own keep their names, and are new. Those of VALUES have none.
       const bool may_add = statement_.columns.empty() && statement_.values.empty();
@@ -142,7 +142,7 @@ class InsertCommand {
     if (!statement_.values.empty() && !by_name_) {
       sources = FromValues();
     } else {
-      const std::string query = context_.RowsOf(statement_.query);
+      const std::string query = context_.RowsOf(statement_.rows);
       const QueryShape shape = engine_.Describe(query);
       sources = {by_name_ ? MatchByName(schema(), query, shape)
                           : ByPosition(query, TargetNames(shape.columns.size()))};
@@ -187,7 +187,7 @@ class InsertCommand {
 
   void AppendOrOverwrite() {
     if (by_name_ && fixed_.empty()) {
-      Add(WriteByName(context_, transaction_, statement_.query));
+      Add(WriteByName(context_, transaction_, statement_.rows));
     } else {
       RowRules rules(engine_, transaction_.table());
       Add(WriteRows(transaction_, rules, Sources()));
@@ -241,7 +241,7 @@ class InsertCommand {
       return;
     }
     const std::vector<ChangeClause> clauses = {{.deletes = true}};
-    changes_.emplace(context_, transaction_, context_.ScanRowwise(table_, transaction_),
+    changes_.emplace(context_, transaction_, ScanRowwise(context_, table_, transaction_),
                      statement_.table.name, clauses);
     require(changes_->rules());
     const std::vector<NewRows> sources = Sources();

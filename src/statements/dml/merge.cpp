@@ -4,6 +4,7 @@
 #include "engine/quote.h"
 #include "exec/row_changes.h"
 #include "exec/rows.h"
+#include "exec/scans.h"
 #include "exec/write_rows.h"
 #include "statements/dml/merge_clauses.h"
 #include "statements/statements.h"
@@ -27,9 +28,9 @@ class MergeCommand {
         statement_(statement),
         condition_(statement.condition.engine),
         evolves_(statement.schema_evolution || context.settings().schema_evolution),
-        table_(context.Open(statement.table)),
+        table_(context.names().Open(statement.table)),
         transaction_(context.Begin(table_)),
-        target_{engine_.Bind(context.Scan(table_)),
+        target_{engine_.Bind(ScanLatest(context, table_)),
                 statement.alias.empty() ? statement.table.name : statement.alias},
         source_(engine_, context.RowsOf(statement.source), statement.source_alias),
         clauses_(
@@ -48,7 +49,7 @@ class MergeCommand {
     Outcome outcome = context_.CommitRowwise(
         transaction_, [&] { return Describe(); }, [&](const RowDelta& delta) { Redo(delta); });
     const auto count = [&](const char* action) {
-      return std::stoll(outcome.metrics.at(Format("numTargetRows{}", action)));
+      return outcome.metrics.at(Format("numTargetRows{}", action));
     };
     outcome.rows =
         Counts({{"num_affected_rows", count("Inserted") + count("Updated") + count("Deleted")},
@@ -78,7 +79,7 @@ class MergeCommand {
 
   /// The latest rows of the target that the statement can concern. They are its read predicate too.
   TableScan Scan() {
-    TableScan scan = context_.ScanRowwise(table_, transaction_);
+    TableScan scan = ScanRowwise(context_, table_, transaction_);
     if (!prune_) {
       prune_ = Has(When::kNotMatchedBySource)
                    ? Predicate()
@@ -271,11 +272,11 @@ class MergeCommand {
          {"notMatchedBySourcePredicates", ClauseParameter(When::kNotMatchedBySource)},
          {"assignedColumns", ToJson(changes_.AssignedNames())}},
         ToMetrics({{"numSourceRows", source_.rows()},
-                   {"numOutputRows", TotalRows(NewFiles(transaction_))}})};
+                   {"numOutputRows", TotalRows(NewFiles(transaction_.staged()))}})};
     for (const auto& [name, count] : rows) {
       operation.metrics["numTargetRows" + name] = std::to_string(count);
     }
-    const StringMap files = EditMetrics(transaction_, rows["Inserted"] + rows["Updated"]);
+    const StringMap files = EditMetrics(transaction_.staged(), rows["Inserted"] + rows["Updated"]);
     for (const auto& [name, plain] :
          StringMap{{"RowsCopied", "CopiedRows"},
                    {"FilesAdded", "AddedFiles"},

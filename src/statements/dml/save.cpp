@@ -25,7 +25,7 @@ using Columns = Save::Columns;
 constexpr Version kNoVersion = -1;
 
 OpenTable OpenOrPlan(Context& context, const TableName& name) {
-  return context.OpenAt(DisplayName(name), context.FindLocation(name).value());
+  return context.names().OpenAt(DisplayName(name), context.names().FindLocation(name).value());
 }
 
 /// False if the table is to be left alone.
@@ -110,19 +110,19 @@ Schema Counterparts(const Schema& table, const Schema& given) {
   return columns;
 }
 
-/// StatementOptions::input in the types that `table` has for its columns, or empty if it has them.
-SqlText LosslessRows(Context& context, const Schema& table) {
-  const ArrowScan input = context.Use(context.options().input.value());
+/// `given` in the types that `table` has for its columns.
+InputPtr LosslessRows(const Input& given, const Schema& table) {
+  const ArrowScan& input = given.scan;
   Schema columns = Counterparts(table, FromArrowSchema(*input.schema));
   const auto schema = ToArrowSchema(columns);
-  if (schema->Equals(*input.schema)) return {};
+  if (schema->Equals(*input.schema)) return std::make_shared<Input>(given);
   const auto open = [input, schema, columns = std::move(columns)] {
     return MakeBatchReader(schema, [rows = input.open(), columns] {
       const Batch batch = NextBatch(*rows);
       return batch ? ArrangeAs(columns, batch) : batch;
     });
   };
-  return {"SELECT * FROM " + context.engine().Bind(ArrowScan{schema, open, input.rows})};
+  return std::make_shared<Input>(ArrowScan{schema, open, input.rows}, given.consumed);
 }
 
 /// A new table, or one in place of the old, of which it keeps `kept`.
@@ -133,10 +133,16 @@ void Define(Context& context, Transaction& transaction, const Save& save, Metada
   CheckDefinitions(context, transaction.table());
 }
 
-Outcome CommitFiles(Context& context, Transaction& transaction, std::vector<AddFile> files,
-                    Operation operation, bool overwrite) {
-  operation.parameters["partitionBy"] = ToJson(transaction.table().metadata.partition_columns);
-  operation.metrics = WriteMetrics(files);
+std::string NameOf(Mode mode) {
+  if (mode == Mode::kAppend) return "Append";
+  if (mode == Mode::kOverwrite) return "Overwrite";
+  return mode == Mode::kIgnore ? "Ignore" : "ErrorIfExists";
+}
+
+Operation StageFiles(Transaction& transaction, std::vector<AddFile> files, Mode mode,
+                     bool overwrite) {
+  Operation operation =
+      WriteOperation(NameOf(mode), transaction.table().metadata.partition_columns, files);
   if (overwrite && transaction.base()) {
     const std::vector<AddFile> removed = transaction.base()->files().GetAll();
     transaction.RecordRead({});
@@ -145,16 +151,11 @@ Outcome CommitFiles(Context& context, Transaction& transaction, std::vector<AddF
         {{"numRemovedFiles", std::ssize(removed)}, {"numRemovedBytes", TotalBytes(removed)}}));
   }
   transaction.Add(std::move(files));
-  return context.Commit(transaction, std::move(operation));
-}
-
-Operation WriteOperation(Mode mode) {
-  constexpr std::array kNames = {"ErrorIfExists", "Append", "Overwrite", "Ignore"};
-  return {"WRITE", {{"mode", kNames.at(static_cast<size_t>(mode))}}};
+  return operation;
 }
 
 Outcome DefineAndWrite(Context& context, const OpenTable& table, const Save& save) {
-  const bool has_rows = context.options().input.has_value();
+  const bool has_rows = save.rows != nullptr;
   Transaction transaction = context.Begin(table);
   Define(context, transaction, save,
          table.snapshot && has_rows ? table.definition().metadata : Metadata());
@@ -163,9 +164,10 @@ Outcome DefineAndWrite(Context& context, const OpenTable& table, const Save& sav
                                               : std::vector<ColumnPath>());
   }
   if (!has_rows) {
-    Outcome outcome =
-        CommitFiles(context, transaction, {},
-                    {table.snapshot ? "CREATE OR REPLACE TABLE" : "CREATE TABLE"}, true);
+    Operation operation = StageFiles(transaction, {}, save.mode, true);
+    operation.name = table.snapshot ? "CREATE OR REPLACE TABLE" : "CREATE TABLE";
+    operation.parameters.erase("mode");
+    Outcome outcome = context.Commit(transaction, std::move(operation));
     if (table.snapshot && table.snapshot->files().size() > 0) {
       WarnOfStreams(context, *table.snapshot, nullptr, outcome);
     }
@@ -176,18 +178,18 @@ Outcome DefineAndWrite(Context& context, const OpenTable& table, const Save& sav
     RowRules rules(context.engine(), transaction.table());
     rules.Require("the predicate " + condition->written, condition->engine,
                   "Every new row must meet it");
-    const std::string rows = context.RowsOf({});
+    const std::string rows = context.RowsOf(save.rows);
     files = WriteRows(transaction, rules,
                       {MatchByName(save.schema, rows, context.engine().Describe(rows))});
   } else {
-    files = WriteByName(context, transaction, {});
+    files = WriteByName(context, transaction, save.rows);
   }
-  return CommitFiles(context, transaction, std::move(files), WriteOperation(save.mode), true);
+  return context.Commit(transaction, StageFiles(transaction, std::move(files), save.mode, true));
 }
 
 Outcome EditMetadata(Context& context, const TableName& name, Operation operation,
                      const std::function<void(Metadata&)>& edit) {
-  Transaction transaction = context.Begin(context.Open(name));
+  Transaction transaction = context.Begin(context.names().Open(name));
   Metadata metadata = transaction.table().metadata;
   edit(metadata);
   transaction.UpdateMetadata(std::move(metadata));
@@ -199,7 +201,7 @@ Outcome EditMetadata(Context& context, const TableName& name, Operation operatio
 Outcome Execute(Context& context, const Save& save) {
   const OpenTable table = OpenOrPlan(context, save.table);
   if (!MayWrite(table, save.mode)) return {};
-  if (!table.snapshot || !context.options().input) return DefineAndWrite(context, table, save);
+  if (!table.snapshot || !save.rows) return DefineAndWrite(context, table, save);
 
   const TableDefinition& current = table.definition();
   if (save.columns == Columns::kReplace &&
@@ -214,14 +216,14 @@ Outcome Execute(Context& context, const Save& save) {
   const Schema schema =
       evolves ? MergeSchemas(current.schema(), save.schema, current.properties.type_widening)
               : current.schema();
-  const SqlText rows = LosslessRows(context, schema);
+  const InputPtr rows = LosslessRows(*save.rows, schema);
   if (!evolves) CheckNoColumnIsMissing(schema, save.schema);
   return Execute(context, Insert{.table = save.table,
                                  .overwrite = save.mode == Mode::kOverwrite && !save.replace_where,
                                  .by_name = true,
                                  .schema_evolution = evolves,
                                  .replace_where = save.replace_where,
-                                 .query = rows});
+                                 .rows = rows});
 }
 
 Outcome Execute(Context& context, const SetTableName& change) {
@@ -259,17 +261,16 @@ std::optional<std::string> PlanSave(Context& context, const Save& save) {
                         .version = table.snapshot ? table.snapshot->version() : kNoVersion});
 }
 
-std::string RunAppendTask(Context& context, std::string_view task) {
+std::string RunAppendTask(Context& context, std::string_view task, const Input& input) {
   const auto write = [&](const WriteContext& target) {
     const Schema& schema = target.table.schema();
-    const Input& input = context.options().input.value();
     const Schema given = FromArrowSchema(*input.scan.schema);
     CheckSuitsWorkers(target.table);
     CheckNoColumnIsMissing(schema, given);
     if (RowRules::HasNone(target.table) && given.size() == schema.size()) {
       return WriteUserRows(target, context.Use(input).open());
     }
-    const std::string rows = context.RowsOf(LosslessRows(context, schema));
+    const std::string rows = context.RowsOf(LosslessRows(input, schema));
     DataWriter writer(target);
     RowRules(context.engine(), target.table)
         .Insert(MatchByName(schema, rows, context.engine().Describe(rows)),
@@ -284,15 +285,16 @@ Outcome CommitSave(Context& context, std::string_view task, const std::vector<st
                    bool overwrite) {
   const Task planned = ParseTask(task, kAppendTask);
   const TableName name{.name = planned.table.location, .is_path = true};
-  OpenTable table{name.name, context.OpenLog(name)};
+  OpenTable table{name.name, context.names().OpenLog(name)};
   if (planned.version != kNoVersion) {
     table.snapshot = overwrite ? table.log->At(planned.version) : table.log->Latest();
     CheckStillFits(planned, table.definition(), table.snapshot->version());
   }
   Transaction transaction = context.Begin(table);
   if (!table.snapshot) transaction.AdoptMetadata(planned.table.metadata, planned.table.protocol);
-  return CommitFiles(context, transaction, AppendedFiles(results, planned.table, planned.version),
-                     WriteOperation(overwrite ? Mode::kOverwrite : Mode::kAppend), overwrite);
+  return context.Commit(
+      transaction, StageFiles(transaction, AppendedFiles(results, planned.table, planned.version),
+                              overwrite ? Mode::kOverwrite : Mode::kAppend, overwrite));
 }
 
 }  // namespace silt

@@ -10,7 +10,7 @@
 // The commands of DataFrame interfaces that SQL has no statement for.
 namespace silt {
 
-/// Writes StatementOptions::input to a table, which it creates if need be. Without an input it only
+/// Writes rows to a table, which it creates if need be. Without any it only
 /// creates or replaces the table. Unlike INSERT, it refuses a cast that would change a value.
 struct Save {
   /// What to do if the table exists.
@@ -21,6 +21,7 @@ struct Save {
   TableName table;
   Mode mode = Mode::kError;
   Columns columns = Columns::kKeep;
+  InputPtr rows;
   /// Of the rows.
   Schema schema;
   /// These define a new or replaced table. For any other, what they say must be so already.
@@ -49,8 +50,8 @@ Outcome Execute(Context& context, const SetColumnMetadata& change);
 /// A Save in three steps, for workers. The task is as that of TableSnapshot::PlanAppend, but the
 /// table need not exist before the commit. Empty if there is nothing to do.
 std::optional<std::string> PlanSave(Context& context, const Save& save);
-/// RunAppend for StatementOptions::input, under all the table's rules.
-std::string RunAppendTask(Context& context, std::string_view task);
+/// RunAppend under all the table's rules.
+std::string RunAppendTask(Context& context, std::string_view task, const Input& input);
 /// Commits on top of the version that was planned on, whose rows go if `overwrite`.
 Outcome CommitSave(Context& context, std::string_view task, const std::vector<std::string>& results,
                    bool overwrite);

@@ -1,6 +1,7 @@
 #include "base/format.h"
 #include "exec/row_changes.h"
 #include "exec/rows.h"
+#include "exec/scans.h"
 #include "exec/whole_files.h"
 #include "exec/write_rows.h"
 #include "statements/statements.h"
@@ -22,7 +23,7 @@ Outcome Commit(Context& context, Transaction& transaction, Operation operation, 
   int64_t rows = 0;
   const auto describe = [&] {
     rows = count();
-    operation.metrics = EditMetrics(transaction, updates ? rows : 0);
+    operation.metrics = EditMetrics(transaction.staged(), updates ? rows : 0);
     operation.metrics[updates ? "numUpdatedRows" : "numDeletedRows"] = std::to_string(rows);
     return operation;
   };
@@ -34,7 +35,7 @@ Outcome Commit(Context& context, Transaction& transaction, Operation operation, 
 Outcome ChangeRows(Context& context, const OpenTable& table, Transaction& transaction,
                    const std::string& alias, const ChangeClause& clause,
                    const std::optional<SqlText>& condition) {
-  RowChanges changes(context, transaction, context.ScanRowwise(table, transaction), alias,
+  RowChanges changes(context, transaction, ScanRowwise(context, table, transaction), alias,
                      {clause});
   const auto where = condition ? std::optional(condition->engine) : std::nullopt;
   changes.Run(where);
@@ -59,7 +60,7 @@ Outcome CommitRemoves(Context& context, const OpenTable& table, Transaction& tra
 }
 
 Outcome DeleteAll(Context& context, const TableName& name, Operation operation) {
-  const OpenTable table = context.Open(name);
+  const OpenTable table = context.names().Open(name);
   Transaction transaction = context.Begin(table);
   transaction.RecordRowwiseRead({});
   transaction.Remove(table.snapshot->files().GetAll());
@@ -70,7 +71,7 @@ Outcome DeleteAll(Context& context, const TableName& name, Operation operation) 
 }  // namespace
 
 Outcome Execute(Context& context, const Update& statement) {
-  const OpenTable table = context.Open(statement.table);
+  const OpenTable table = context.names().Open(statement.table);
   Transaction transaction = context.Begin(table);
   return ChangeRows(context, table, transaction,
                     statement.alias.empty() ? statement.table.name : statement.alias,
@@ -81,7 +82,7 @@ Outcome Execute(Context& context, const Delete& statement) {
   Operation operation = WithPredicate("DELETE", statement.condition);
   if (!statement.condition) return DeleteAll(context, statement.table, std::move(operation));
 
-  const OpenTable table = context.Open(statement.table);
+  const OpenTable table = context.names().Open(statement.table);
   Transaction transaction = context.Begin(table);
   const std::string& alias = statement.alias.empty() ? statement.table.name : statement.alias;
   const auto remove = [&](const FileList& files) {
@@ -98,7 +99,7 @@ Outcome Execute(Context& context, const Truncate& statement) {
   Outcome outcome = DeleteAll(context, statement.table, {"TRUNCATE"});
   outcome.rows = nullptr;
   outcome.messages.push_back(
-      Format("Deleted {}.", Count(std::stoll(outcome.metrics.at("numDeletedRows")), "row")));
+      Format("Deleted {}.", Count(outcome.metrics.at("numDeletedRows"), "row")));
   return outcome;
 }
 

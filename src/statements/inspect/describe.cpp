@@ -1,6 +1,7 @@
 #include "base/format.h"
 #include "engine/quote.h"
 #include "exec/rows.h"
+#include "exec/scans.h"
 #include "exec/show.h"
 #include "log/history.h"
 #include "protocol/features.h"
@@ -29,20 +30,19 @@ Batch DescribeColumns(const Schema& schema, const std::vector<std::string>& part
 
 Batch DescribeColumns(Context& context, const Describe& statement) {
   const TableName& table = statement.table;
-  if (table.schema.empty() && !statement.as_of && !context.FindLocation(table)) {
+  if (table.schema.empty() && !statement.as_of && !context.names().FindLocation(table)) {
     // A temporary view, a registered frame or a file, if anything.
     return DescribeColumns(
         context.engine().Describe("SELECT * FROM " + QuoteName(table.name)).ToSchema(), {});
   }
-  const SnapshotPtr snapshot =
-      statement.as_of
-          ? context.SnapshotAt(*context.OpenLog(table), context.Evaluate(*statement.as_of))
-          : context.Open(table).snapshot;
+  const SnapshotPtr snapshot = statement.as_of ? SnapshotAt(*context.names().OpenLog(table),
+                                                            Evaluate(context, *statement.as_of))
+                                               : context.names().Open(table).snapshot;
   return DescribeColumns(snapshot->table().schema(), snapshot->table().metadata.partition_columns);
 }
 
 Batch DescribeDetail(Context& context, const TableName& name) {
-  const OpenTable open = context.Open(name);
+  const OpenTable open = context.names().Open(name);
   const TableDefinition& table = open.definition();
   const Metadata& metadata = table.metadata;
   const FileList& files = open.snapshot->files();
@@ -60,7 +60,8 @@ Batch DescribeDetail(Context& context, const TableName& name) {
        LongColumn("sizeInBytes"), MapColumn("properties"), LongColumn("minReaderVersion"),
        LongColumn("minWriterVersion"), ListColumn("tableFeatures")},
       {{std::string("delta"), metadata.id,
-        name.is_path ? OrNull(metadata.name) : ToLower(context.SchemaOf(name) + "." + name.name),
+        name.is_path ? OrNull(metadata.name)
+                     : ToLower(context.names().SchemaOf(name) + "." + name.name),
         OrNull(metadata.description), table.location, Micros(metadata.created_ms),
         last.empty() ? Cell() : Micros(last[0].time_ms), metadata.partition_columns, clustering,
         static_cast<int64_t>(files.size()), size_bytes, metadata.configuration,
@@ -102,7 +103,8 @@ Outcome Execute(Context& context, const Describe& statement) {
     case Describe::What::kDetail:
       return Show(context, DescribeDetail(context, statement.table));
     case Describe::What::kHistory:
-      return Show(context, DescribeHistory(*context.OpenLog(statement.table), statement.limit));
+      return Show(context,
+                  DescribeHistory(*context.names().OpenLog(statement.table), statement.limit));
     case Describe::What::kStorage:
       return DescribeStorage(context, statement.table);
     default:
@@ -114,12 +116,12 @@ std::string TableHistory(Context& context, const TableName& table, const Functio
   if (call.arguments.size() != 1) {
     throw Error(ErrorKind::kInvalidInput, "table_history takes only the table");
   }
-  return "SELECT * FROM " +
-         context.engine().Bind(ToScan(DescribeHistory(*context.OpenLog(table), std::nullopt)));
+  return "SELECT * FROM " + context.engine().Bind(ToScan(
+                                DescribeHistory(*context.names().OpenLog(table), std::nullopt)));
 }
 
 Outcome Execute(Context& context, const ShowProperties& statement) {
-  const OpenTable table = context.Open(statement.table);
+  const OpenTable table = context.names().Open(statement.table);
   const Protocol& protocol = table.definition().protocol;
   StringMap properties = table.definition().metadata.configuration;
   properties["delta.minReaderVersion"] = std::to_string(protocol.reader_version);

@@ -11,6 +11,7 @@
 #include "data/data_reader.h"
 #include "data/data_writer.h"
 #include "exec/rows.h"
+#include "exec/scans.h"
 #include "log/history.h"
 #include "protocol/arrow_schema.h"
 #include "statements/statements.h"
@@ -94,7 +95,7 @@ class FeedReader {
 };
 
 Version FirstVersion(DeltaLog& log, const Argument& from) {
-  if (!from.time_ms) return Context::ResolveVersion(log, {false, from});
+  if (!from.time_ms) return ResolveVersion(log, {false, from});
   for (const CommitTime& commit : CommitTimes(log)) {
     if (commit.time_ms < *from.time_ms) continue;
     // Commits that have been cleaned up may lie in the range too.
@@ -121,11 +122,11 @@ std::string TableChanges(Context& context, const TableName& name, const Function
     throw Error(ErrorKind::kInvalidInput, "table_changes takes a table, a start and perhaps an end",
                 "Write table_changes('orders', 3, 5), with versions or times");
   }
-  const OpenTable table = context.Open(name);
+  const OpenTable table = context.names().Open(name);
   Version last = table.snapshot->version();
   if (call.arguments.size() == 3) {
     const Argument& to = call.arguments[2];
-    last = Context::ResolveVersion(*table.log, {to.time_ms.has_value(), to});
+    last = ResolveVersion(*table.log, {to.time_ms.has_value(), to});
   }
   ChangeFeed feed = ReadChangeFeed(*table.log, FirstVersion(*table.log, call.arguments[1]), last);
   return "SELECT * FROM " + context.engine().Bind(ChangeRows(context.runtime(), std::move(feed)));

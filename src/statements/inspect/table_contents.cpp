@@ -6,6 +6,7 @@
 #include "base/format.h"
 #include "data/partitioner.h"
 #include "exec/rows.h"
+#include "exec/scans.h"
 #include "log/file_statistics.h"
 #include "protocol/arrow_schema.h"
 #include "protocol/json.h"
@@ -113,8 +114,8 @@ std::string TableFiles(Context& context, const TableName& name, const FunctionCa
   const Argument& when = call.arguments.back();
   const SnapshotPtr snapshot =
       call.arguments.size() == 1
-          ? context.Open(name).snapshot
-          : context.SnapshotAt(*context.OpenLog(name), {when.time_ms.has_value(), when});
+          ? context.names().Open(name).snapshot
+          : SnapshotAt(*context.names().OpenLog(name), {when.time_ms.has_value(), when});
   const TableDefinition& table = snapshot->table();
   const std::vector<AddFile> files = snapshot->files().GetAll();
   std::vector<std::vector<Cell>> rows;
@@ -137,9 +138,9 @@ std::string TableLog(Context& context, const TableName& name, const FunctionCall
     throw Error(ErrorKind::kInvalidInput, "table_log takes a table and a version or time",
                 "Write table_log('orders', 3)");
   }
-  const std::shared_ptr<DeltaLog> log = context.OpenLog(name);
+  const std::shared_ptr<DeltaLog> log = context.names().OpenLog(name);
   const Argument& when = call.arguments[1];
-  const Version version = Context::ResolveVersion(*log, {when.time_ms.has_value(), when});
+  const Version version = ResolveVersion(*log, {when.time_ms.has_value(), when});
   const std::string path = log->CommitPath(version);
   const std::optional<std::string> text = log->folder().ReadIfPresent(path);
   if (!text) {

@@ -12,6 +12,7 @@
 #include "engine/curve.h"
 #include "engine/quote.h"
 #include "exec/rows.h"
+#include "exec/scans.h"
 #include "exec/whole_files.h"
 #include "exec/write_rows.h"
 #include "statements/statements.h"
@@ -58,7 +59,7 @@ class Rewrite {
  public:
   Rewrite(Context& context, const TableName& name, std::optional<int64_t> target_file_bytes)
       : context_(context),
-        open_(context.Open(name)),
+        open_(context.names().Open(name)),
         table_(open_.definition()),
         transaction_(context.Begin(open_)),
         target_bytes_(target_file_bytes.value_or(table_.properties.target_file_bytes)) {}
@@ -120,7 +121,7 @@ class Rewrite {
 
  private:
   /// New rows are of no concern, so it counts as no read.
-  TableScan Scan() const { return context_.ScanVersion(open_.name, open_.log, open_.snapshot); }
+  TableScan Scan() const { return ScanVersion(open_.name, open_.log, open_.snapshot); }
 
   Files Candidates(const Optimize& statement) const {
     if (!statement.condition) return open_.snapshot->files().GetAll();
@@ -254,44 +255,16 @@ class Rewrite {
     Replace(chosen, sorted);
   }
 
-  int64_t RemovedBytes() const {
-    int64_t size_bytes = 0;
-    for (const RemoveFile& file : transaction_.staged().removes) size_bytes += file.size_bytes;
-    return size_bytes;
-  }
-
-  StringMap Metrics() const {
-    const Actions& staged = transaction_.staged();
-    const int64_t vectors = std::ranges::count_if(
-        staged.removes, [](const RemoveFile& file) { return file.deletion_vector.has_value(); });
-    StringMap metrics = ToMetrics({{"numAddedFiles", std::ssize(staged.adds)},
-                                   {"numRemovedFiles", std::ssize(staged.removes)},
-                                   {"numAddedBytes", TotalBytes(staged.adds)},
-                                   {"numRemovedBytes", RemovedBytes()},
-                                   {"numDeletionVectorsRemoved", vectors}});
-    std::vector<int64_t> sizes;
-    sizes.reserve(staged.adds.size());
-    for (const AddFile& file : staged.adds) sizes.push_back(file.size_bytes);
-    std::ranges::sort(sizes);
-    size_t quarter = 0;
-    for (const char* name : {"min", "p25", "p50", "p75", "max"}) {
-      if (sizes.empty()) break;
-      metrics[Format("{}FileSize", name)] =
-          std::to_string(sizes[quarter++ * (sizes.size() - 1) / 4]);
-    }
-    return metrics;
-  }
-
   Outcome Commit(Operation operation) {
     const Actions& staged = transaction_.staged();
     const int64_t planned_files = std::ssize(staged.removes);
-    const int64_t planned_bytes = RemovedBytes();
+    const int64_t planned_bytes = TotalBytes(staged.removes);
     const auto describe = [&] {
-      operation.metrics = Metrics();
+      operation.metrics = OptimizeOperation(staged).metrics;
       return operation;
     };
     const auto start_afresh_once = [&](const RowDelta&) {
-      if (context_.attempt() > 0 || RemovedBytes() >= planned_bytes / 2) return;
+      if (context_.attempt() > 0 || TotalBytes(staged.removes) >= planned_bytes / 2) return;
       throw CommitConflict(ConflictKind::kConcurrentDeleteDelete,
                            {.cause = "concurrent commits changed the files that were rewritten",
                             .remedy = "Nothing was committed; run the statement again"});
@@ -304,7 +277,7 @@ class Rewrite {
     }
     outcome.rows = Counts({{"num_removed_files", std::ssize(staged.removes)},
                            {"num_added_files", std::ssize(staged.adds)},
-                           {"removed_bytes", RemovedBytes()},
+                           {"removed_bytes", TotalBytes(staged.removes)},
                            {"added_bytes", TotalBytes(staged.adds)}});
     return outcome;
   }
@@ -327,17 +300,8 @@ Outcome Execute(Context& context, const Optimize& statement) {
   return RunOptimize(context, statement, std::nullopt);
 }
 
-Outcome AutoCompact(Session::State& session, const TableName& table) {
-  // It is only housekeeping: after a conflict, the next commit's turn will do.
-  StatementOptions options{.settings = session.settings()};
-  options.settings->conflict_retries = 0;
-  try {
-    return session.Run(
-        [&](Context& context) { return Rewrite(context, table, std::nullopt).RunAutomatically(); },
-        options);
-  } catch (const CommitConflict&) {
-    return {};
-  }
+Outcome CompactSmallFiles(Context& context, const TableName& table) {
+  return Rewrite(context, table, std::nullopt).RunAutomatically();
 }
 
 }  // namespace silt

@@ -12,6 +12,6 @@ Outcome RunOptimize(Context& context, const Optimize& statement,
 
 /// Merges small files once a partition has enough of a similar size, so that each row is rewritten
 /// only a few times however long appends go on. Commits nothing if there are not.
-Outcome AutoCompact(Session::State& session, const TableName& table);
+Outcome CompactSmallFiles(Context& context, const TableName& table);
 
 }  // namespace silt

@@ -27,23 +27,6 @@ std::string DescribeLoss(const VacuumPlan& plan, bool dry_run) {
 
 }  // namespace
 
-void ThrowIfVacuumed(const std::string& name, DeltaLog& log, Version version,
-                     const std::string& path) {
-  const SnapshotPtr latest = log.Latest();
-  const VersionRanges readable = ReadableVersions(log, *latest);
-  // VACUUM never takes a file of the latest version, so that would be damage.
-  if (readable.empty() || readable.back().last != latest->version() ||
-      Subtract({{version, version}}, readable).empty()) {
-    return;
-  }
-  throw Error(ErrorKind::kNoSuchVersion,
-              {name, version,
-               Format("VACUUM has removed files of this version, so '{}' cannot be read",
-                      RelativeTo(log.location(), path).value_or(path)),
-               Format("The oldest version that still reads is {}; those that read are {}",
-                      readable.front().first, FormatVersions(readable))});
-}
-
 void CheckNoVacuumRuns(const OpenTable& table, Version version) {
   const int64_t now_ms = table.log->runtime().clock->NowMs();
   const std::optional<FileInfo> next =
@@ -67,7 +50,7 @@ void CheckNoVacuumRuns(const OpenTable& table, Version version) {
 
 Outcome DescribeStorage(Context& context, const TableName& name) {
   using Category = StorageSurvey::Category;
-  const OpenTable table = context.Open(name);
+  const OpenTable table = context.names().Open(name);
   StorageSurvey survey = SurveyStorage(*table.log, table.snapshot);
   const VersionRanges latest = {{table.snapshot->version(), table.snapshot->version()}};
   const VersionRanges past = Subtract(survey.readable_versions, latest);
@@ -105,7 +88,7 @@ Outcome DescribeStorage(Context& context, const TableName& name) {
 
 Outcome Execute(Context& context, const Vacuum& statement) {
   constexpr double kLongestHours = 1e9;
-  const OpenTable table = context.Open(statement.table);
+  const OpenTable table = context.names().Open(statement.table);
   VacuumOptions options{.lite = statement.lite,
                         .retention_check = context.settings().retention_check};
   if (statement.retain_hours) {

@@ -5,6 +5,7 @@
 #include "data/deletion_vector.h"
 #include "exec/past_files.h"
 #include "exec/rows.h"
+#include "exec/scans.h"
 #include "exec/show.h"
 #include "exec/whole_files.h"
 #include "exec/write_rows.h"
@@ -78,9 +79,9 @@ Outcome PreviewRestore(Context& context, const OpenTable& table, const Snapshot&
 }
 
 Outcome Execute(Context& context, const Restore& statement) {
-  const OpenTable table = context.Open(statement.table);
-  const TimeTravel as_of = context.Evaluate(statement.as_of);
-  const SnapshotPtr target = context.SnapshotAt(*table.log, as_of);
+  const OpenTable table = context.names().Open(statement.table);
+  const TimeTravel as_of = Evaluate(context, statement.as_of);
+  const SnapshotPtr target = SnapshotAt(*table.log, as_of);
   std::vector<AddFile> restored = FilesOnlyIn(*target, *table.snapshot);
   CheckFilesExist(table, target->version(), restored);
   if (!restored.empty()) CheckNoVacuumRuns(table, target->version());
@@ -122,7 +123,9 @@ Outcome Execute(Context& context, const Restore& statement) {
   transaction.RecordRead({});
   transaction.Remove(removed);
   transaction.Add(std::move(restored));
-  Outcome outcome = context.Commit(transaction, std::move(operation), false);
+  operation.overrides_append_only = true;
+  operation.needs_latest_base = true;
+  Outcome outcome = context.Commit(transaction, std::move(operation));
   outcome.rows = counts;
   outcome.messages.push_back(Format("Restored version {} as version {}.", target->version(),
                                     outcome.committed->version()));

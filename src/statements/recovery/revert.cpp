@@ -8,6 +8,7 @@
 #include "exec/past_files.h"
 #include "exec/row_changes.h"
 #include "exec/rows.h"
+#include "exec/scans.h"
 #include "statements/recovery/commit_rows.h"
 #include "statements/recovery/later_commits.h"
 #include "statements/statements.h"
@@ -61,7 +62,7 @@ class Reverter {
   Reverter(Context& context, const Revert& statement)
       : context_(context),
         engine_(context.engine()),
-        table_(context.Open(statement.table)),
+        table_(context.names().Open(statement.table)),
         now_(table_.definition()),
         version_(statement.version),
         transaction_(context.Begin(table_)) {}
@@ -106,7 +107,7 @@ class Reverter {
 
   /// False if it changed no rows.
   bool ReadCommit() {
-    after_ = context_.SnapshotAt(*table_.log, {.value = {.integer = version_}});
+    after_ = SnapshotAt(*table_.log, {.value = {.integer = version_}});
     if (version_ == 0) Refuse("it created the table", "Use DELETE or DROP TABLE");
     // It was committed after this statement had opened the table.
     if (version_ > table_.snapshot->version()) Refuse("it is too new", "", ErrorKind::kConflict);
@@ -353,7 +354,7 @@ class Reverter {
   }
 
   void DeleteFoundRows() {
-    TableScan scan = context_.ScanVersion(table_.name, table_.log, table_.snapshot);
+    TableScan scan = ScanVersion(table_.name, table_.log, table_.snapshot);
     scan.files = FileList(searched_);
     scan.table = std::make_shared<TableDefinition>(transaction_.table());
     const std::vector<ChangeClause> clauses = {{.deletes = true}};
@@ -380,8 +381,10 @@ class Reverter {
     transaction_.Add(std::move(added));
     // So that of two that revert one commit at once, the second runs again and sees the first.
     transaction_.RecordRead({});
-    return context_.Commit(transaction_,
-                           {"REVERT", {{"version", std::to_string(version_)}}, metrics});
+    return context_.Commit(transaction_, {.name = "REVERT",
+                                          .parameters = {{"version", std::to_string(version_)}},
+                                          .metrics = metrics,
+                                          .brings_back_files = true});
   }
 
   Context& context_;

@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "engine/quote.h"
 #include "exec/past_files.h"
+#include "exec/scans.h"
 #include "protocol/schema_evolution.h"
 #include "statements/recovery/row_diff.h"
 #include "statements/statements.h"
@@ -51,7 +52,7 @@ std::string RowsByName(Context& context, const OpenTable& table, const SnapshotP
         Format("{} AS {}", engine.Assign(old != nullptr ? name : "NULL", column), name));
   }
   return Format("SELECT {}, {} AS __silt$count FROM {}", Join(values, ", "), count,
-                engine.Bind(context.ScanVersion(table.name, table.log, version)));
+                engine.Bind(ScanVersion(table.name, table.log, version)));
 }
 
 /// `table` is at the later of the two versions.
@@ -109,9 +110,9 @@ std::string TableDiff(Context& context, const TableName& name, const FunctionCal
     throw Error(ErrorKind::kInvalidInput, "table_diff takes a table and two versions or times",
                 "Write table_diff('orders', 3, 5), or table_diff('orders', 3, 5, key => ['id'])");
   }
-  OpenTable table{DisplayName(name), context.OpenLog(name)};
+  OpenTable table{DisplayName(name), context.names().OpenLog(name)};
   const auto at = [&](const Argument& when) {
-    return context.SnapshotAt(*table.log, {when.time_ms.has_value(), when});
+    return SnapshotAt(*table.log, {when.time_ms.has_value(), when});
   };
   const SnapshotPtr from = at(call.arguments[1]);
   const SnapshotPtr to = at(call.arguments[2]);

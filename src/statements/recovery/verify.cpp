@@ -181,9 +181,9 @@ class FileVerifier {
 
 Outcome Execute(Context& context, const Verify& statement) {
   // A log of its own, since the session's answers from what it has read before.
-  OpenTable table{
-      DisplayName(statement.table),
-      std::make_shared<DeltaLog>(context.runtime(), context.OpenLog(statement.table)->location())};
+  OpenTable table{DisplayName(statement.table),
+                  std::make_shared<DeltaLog>(context.runtime(),
+                                             context.names().OpenLog(statement.table)->location())};
   LogReport report = VerifyLog(*table.log, context.resources());
   std::vector<std::string>& problems = report.problems;
   Outcome outcome;
@@ -227,7 +227,7 @@ Outcome Execute(Context& context, const Verify& statement) {
 
 // A file without its deletion vector goes too: reading it whole would bring deleted rows back.
 Outcome Execute(Context& context, const Repair& statement) {
-  const OpenTable table = context.Open(statement.table);
+  const OpenTable table = context.names().Open(statement.table);
   Transaction transaction = context.Begin(table);
   const std::string& location = table.log->location();
   const std::vector<AddFile> files = table.snapshot->files().GetAll();

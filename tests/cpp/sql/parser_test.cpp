@@ -79,12 +79,13 @@ TEST(Parser, FindsWhereAnInsertsQueryStarts) {
   const auto insert =
       Parse<Insert>("INSERT INTO t (a, b) REPLACE WHERE a IN (SELECT 1) AND b = c (SELECT 1, 2)");
   EXPECT_EQ(insert.replace_where->written, "a IN (SELECT 1) AND b = c");
-  EXPECT_EQ(insert.query.written, "(SELECT 1, 2)");
+  EXPECT_EQ(std::get<SqlText>(insert.rows).written, "(SELECT 1, 2)");
 
   const auto rows = Parse<Insert>(
       "INSERT OVERWRITE t PARTITION (p = 1, q) VALUES (DEFAULT, \"a\"), ((1) + 2, NULL::MAP<INT, "
       "INT>)");
-  EXPECT_EQ(rows.query.engine, "VALUES (NULL, 'a'), ((1) + 2, NULL::MAP(INTEGER, INTEGER))");
+  EXPECT_EQ(std::get<SqlText>(rows.rows).engine,
+            "VALUES (NULL, 'a'), ((1) + 2, NULL::MAP(INTEGER, INTEGER))");
   EXPECT_FALSE(rows.values[0][0]);
   EXPECT_FALSE(rows.partitions[1].value);
   EXPECT_TRUE(Parse<Insert>("INSERT INTO t VALUES (1) UNION ALL VALUES (2)").values.empty());

@@ -1,0 +1,144 @@
+#include "exec/scans.h"
+
+#include "base/format.h"
+#include "log/history.h"
+#include "sql/parser.h"
+#include "storage/path.h"
+#include "txn/readable_versions.h"
+
+namespace silt {
+namespace {
+
+class NameResolver final : public Resolver {
+ public:
+  explicit NameResolver(Context& context) : context_(context) {}
+
+  std::optional<Relation> FindRelation(const std::string& schema, const std::string& name,
+                                       const std::optional<TimeTravel>& as_of) override {
+    Names& names = context_.names();
+    if (schema.empty() && !as_of) {
+      if (const std::optional<Input> input = names.FindInput(name)) return context_.Use(*input);
+    }
+    const TableName table = EqualsIgnoreCase(schema, "delta")
+                                ? TableName{.name = name, .is_path = true}
+                                : TableName{schema, name};
+    if (!names.FindLocation(table)) return std::nullopt;
+    if (!as_of) return ScanLatest(context_, names.Open(table));
+    const std::shared_ptr<DeltaLog> log = names.OpenLog(table);
+    const Version version = ResolveVersion(*log, *as_of);
+    const std::scoped_lock lock(mutex_);
+    SnapshotPtr& snapshot = past_[{log->location(), version}];
+    if (!snapshot) snapshot = log->At(version);
+    return ScanVersion(DisplayName(table), log, snapshot);
+  }
+
+  void ThrowNoSuchTable(const std::string& schema, const std::string& name) override {
+    context_.names().ThrowNoSuchTable({schema, name});
+  }
+
+  std::string ExpandFunction(const FunctionCall& call) override {
+    if (call.arguments.empty() || !call.arguments[0].text) {
+      throw Error(ErrorKind::kInvalidInput, call.name + " needs a table as its first argument",
+                  Format("Write {}('orders', ...)", call.name));
+    }
+    if (!call.named.empty() && call.name != "table_diff") {
+      throw Error(ErrorKind::kInvalidInput, call.name + " takes no named arguments");
+    }
+    const std::string& text = *call.arguments[0].text;
+    const bool is_path = text.find('/') != std::string::npos && text.find('`') == std::string::npos;
+    const TableName table =
+        is_path ? TableName{.name = text, .is_path = true} : ParseTableName(text);
+    return context_.environment().table_functions().at(call.name)(context_, table, call);
+  }
+
+ private:
+  Context& context_;
+  std::mutex mutex_;
+  std::map<std::pair<std::string, Version>, SnapshotPtr> past_;
+};
+
+}  // namespace
+
+TableScan ScanLatest(Context& context, const OpenTable& table) {
+  return {.name = table.name,
+          .version = table.snapshot->version(),
+          .table = {table.snapshot, &table.definition()},
+          .files = table.snapshot->files(),
+          .count_from_log = true,
+          .on_read = [&scope = context.scope(), location = table.log->location()](
+                         const Predicate& predicate) { scope.RecordRead(location, predicate); }};
+}
+
+TableScan ScanRowwise(Context& context, const OpenTable& table, Transaction& transaction) {
+  TableScan scan = ScanLatest(context, table);
+  scan.table = std::make_shared<TableDefinition>(transaction.table());
+  scan.files = transaction.base()->files();
+  scan.on_read = std::bind_front(&Transaction::RecordRowwiseRead, &transaction);
+  return scan;
+}
+
+// Its count does not come from the log, so that a vacuumed version never seems to be readable.
+TableScan ScanVersion(const std::string& name, const std::shared_ptr<DeltaLog>& log,
+                      const SnapshotPtr& snapshot) {
+  return {.name = name,
+          .version = snapshot->version(),
+          .table = {snapshot, &snapshot->table()},
+          .files = snapshot->files(),
+          .on_missing_file = [name, log, version = snapshot->version()](const std::string& path) {
+            ThrowIfVacuumed(name, *log, version, path);
+          }};
+}
+
+TimeTravel Evaluate(Context& context, const AsOf& as_of) {
+  if (const auto version = ParseNumber<Version>(as_of.value.engine);
+      version && !as_of.is_timestamp) {
+    return {.value = {.integer = version}};
+  }
+  return {as_of.is_timestamp, context.engine().Evaluate(as_of.value.engine)};
+}
+
+Version ResolveVersion(DeltaLog& log, const TimeTravel& as_of) {
+  const Argument& value = as_of.value;
+  const auto refuse = [&](std::string_view what, const std::string& example) {
+    return Error(
+        ErrorKind::kInvalidInput,
+        {.table = log.location(),
+         .cause = Format("{} is not a {}",
+                         value.text ? "'" + *value.text + "'" : "the value of AS OF", what),
+         .remedy = "Write it like " + example});
+  };
+  if (as_of.is_timestamp) {
+    if (!value.time_ms) throw refuse("time", "TIMESTAMP AS OF '2025-03-04 05:06:07'");
+    return VersionAt(log, *value.time_ms);
+  }
+  const auto version = value.text ? ParseNumber<Version>(*value.text) : value.integer;
+  if (!version) throw refuse("version", "VERSION AS OF 5");
+  return *version;
+}
+
+SnapshotPtr SnapshotAt(DeltaLog& log, const TimeTravel& as_of) {
+  return log.At(ResolveVersion(log, as_of));
+}
+
+void ThrowIfVacuumed(const std::string& name, DeltaLog& log, Version version,
+                     const std::string& path) {
+  const SnapshotPtr latest = log.Latest();
+  const VersionRanges readable = ReadableVersions(log, *latest);
+  // VACUUM never takes a file of the latest version, so that would be damage.
+  if (readable.empty() || readable.back().last != latest->version() ||
+      Subtract({{version, version}}, readable).empty()) {
+    return;
+  }
+  throw Error(ErrorKind::kNoSuchVersion,
+              {name, version,
+               Format("VACUUM has removed files of this version, so '{}' cannot be read",
+                      RelativeTo(log.location(), path).value_or(path)),
+               Format("The oldest version that still reads is {}; those that read are {}",
+                      readable.front().first, FormatVersions(readable))});
+}
+
+std::unique_ptr<Resolver> MakeResolver(Context& context) {
+  return std::make_unique<NameResolver>(context);
+}
+
+}  // namespace silt
