@@ -6,6 +6,7 @@
 #include "cli/printer.h"
 #include "cli/signals.h"
 #include "cli/subcommand.h"
+#include "session/state.h"
 #include "statements/inspect/table_changes.h"
 
 namespace silt {

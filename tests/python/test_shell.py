@@ -102,6 +102,14 @@ def test_an_error_leaves_the_shell_running(shell):
     assert "│ 2 │" in shell.run("SELECT 1 + 1 AS n;")
 
 
+def test_the_prompt_shows_a_transaction(shell):
+    shell.type("BEGIN;\r")
+    shell.await_prompt("silt*> ")
+    shell.type("FROM nope;\r")
+    shell.await_prompt("silt!> ")
+    assert "Rolled back" in shell.run("ROLLBACK;")
+
+
 @pytest.mark.parametrize("keys", [CTRL_D, ".quit\r", "exit\r"])
 def test_leaving(shell, keys):
     shell.type(keys)

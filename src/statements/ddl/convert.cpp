@@ -131,14 +131,14 @@ Outcome RunConvert(Context& context, const ConvertToDelta& statement, Metadata m
     adds[i].stats = footers[i]->Statistics(transaction.table());
   }
   transaction.Add(std::move(adds));
-  Outcome outcome = context.Commit(transaction,
-                                   {"CONVERT",
+  Operation operation{"CONVERT",
                                     {{"numFiles", std::to_string(files.size())},
                                      {"partitionedBy", ToJson(metadata.partition_columns)},
                                      {"collectStats", Format("{}", statement.statistics)},
                                      {"sourceFormat", "parquet"}},
-                                    ToMetrics({{"numConvertedFiles", std::ssize(files)}})},
-                                   false);
+                                    ToMetrics({{"numConvertedFiles", std::ssize(files)}})};
+  operation.needs_latest_base = true;
+  Outcome outcome = context.Commit(transaction, std::move(operation));
   outcome.messages.push_back(Format("Converted {}.", Count(std::ssize(files), "file")));
   return outcome;
 }

@@ -111,7 +111,10 @@ Outcome Execute(Context& context, const Restore& statement) {
                                  {"restoredFilesSize", TotalBytes(restored)}})};
   if (as_of.is_timestamp) operation.parameters["timestamp"] = FormatTimeMs(*as_of.value.time_ms);
   if (target->version() == table.snapshot->version()) {
-    return {{counts, {"That is the latest version already."}}, nullptr, operation.metrics};
+    Outcome nothing = ToOutcome({}, operation.metrics);
+    nothing.rows = counts;
+    nothing.messages = {"That is the latest version already."};
+    return nothing;
   }
 
   Transaction transaction = context.Begin(table);

@@ -25,6 +25,7 @@ void Apply(const Change& change, Rows& rows) {
   std::ranges::copy_if(rows, std::back_inserter(read), reads);
   if (change.kind != Change::Kind::kSum) std::erase_if(rows, reads);
   for (const Row& row : change.Output(read)) rows.insert(row);
+  for (const Change& next : change.then) Apply(next, rows);
 }
 
 }  // namespace
@@ -214,7 +215,9 @@ void History::CheckSerialOrder() {
         commit.table->properties.isolation == Isolation::kWriteSerializable) {
       waiting[version] = &attempt->change;
     } else if (attempt != nullptr) {
-      const auto reads = [&](const Row& row) { return attempt->change.Reads(row); };
+      const auto reads = [&](const Row& row) {
+ return attempt->change.Reads(row) || std::ranges::any_of(attempt->change.then, [&](const Change& next) { return next.Reads(row); });
+};
       std::erase_if(waiting, [&](const auto& append) {
         const bool is_due =
             append.first <= attempt->base && std::ranges::any_of(append.second->new_rows, reads);

@@ -44,6 +44,8 @@ struct Change {
   std::optional<int64_t> part;
   int64_t lowest_id = 0;
   std::vector<Row> new_rows;
+  /// The further statements of the same transaction.
+  std::vector<Change> then;
 };
 
 struct Attempt {

@@ -19,7 +19,8 @@
 #include "protocol/arrow_schema.h"
 #include "simulation/history.h"
 #include "storage/path.h"
-#include "txn/transaction.h"
+#include "txn/compound.h"
+#include "txn/rebase.h"
 #include "txn/vacuum.h"
 
 namespace silt::simulation {
@@ -61,42 +62,59 @@ Predicate PredicateOf(const Change& change) {
   return all;
 }
 
+struct TracedRow : Row {
+  Origin origin = Lineage::kNone;
+};
+
 /// A writer for each part, since one that closes several files starts threads.
-std::vector<AddFile> WriteRows(const WriteContext& context, const std::vector<Row>& rows) {
+template <typename AnyRow>
+std::vector<AddFile> WriteRows(const WriteContext& context, const std::vector<AnyRow>& rows) {
   const bool partitioned = !context.table.metadata.partition_columns.empty();
-  std::map<int64_t, std::vector<Row>> parts;
-  for (const Row& row : rows) parts[partitioned ? row.part : 0].push_back(row);
+  std::map<int64_t, std::vector<TracedRow>> parts;
+  for (const AnyRow& row : rows) parts[partitioned ? row.part : 0].push_back({row});
   std::vector<AddFile> files;
   for (const auto& [part, part_rows] : parts) {
+    const auto values_of = [&](const auto member) {
+      std::vector<int64_t> values;
+      values.reserve(part_rows.size());
+      for (const TracedRow& row : part_rows) values.push_back(row.*member);
+      return values;
+    };
     arrow::ArrayVector columns;
     for (const auto member : {&Row::id, &Row::part, &Row::n}) {
-      std::vector<int64_t> values;
-      for (const Row& row : part_rows) values.push_back(row.*member);
-      columns.push_back(std::make_shared<arrow::Int64Array>(std::ssize(part_rows),
-                                                            arrow::Buffer::FromVector(values)));
+      columns.push_back(std::make_shared<arrow::Int64Array>(
+          std::ssize(part_rows), arrow::Buffer::FromVector(values_of(member))));
     }
     DataWriter writer(context);
-    writer.Write(arrow::RecordBatch::Make(ToArrowSchema(context.table.schema()),
-                                          std::ssize(part_rows), columns));
+    writer.Write(WithOrigins(arrow::RecordBatch::Make(ToArrowSchema(context.table.schema()),
+                                                      std::ssize(part_rows), columns),
+                             values_of(&TracedRow::origin)));
     files.push_back(writer.Finish().at(0));
   }
   return files;
 }
 
+std::vector<TracedRow> LiveRows(const WriteContext& context, const AddFile& file) {
+  const RowSet deleted = ReadDeletedRows(*context.runtime.storage, context.table.location, file);
+  AddFile whole = file;
+  whole.deletion_vector.reset();
+  std::vector<TracedRow> rows;
+  Origin origin = context.OriginOf(file.path);
+  for (const Row& row : ReadRows(context.runtime, context.table, whole)) {
+    if (!deleted.contains(PositionOf(origin))) rows.push_back({row, origin});
+    ++origin;
+  }
+  return rows;
+}
+
 /// Returns the rows of `file` that `change` reads, and unless it only sums them, stages their
 /// removal.
-std::vector<Row> TakeRows(Transaction& transaction, const AddFile& file, const Change& change) {
+std::vector<TracedRow> TakeRows(Transaction& transaction, AddFile file, const Change& change) {
   const WriteContext context = transaction.write_context();
-  RowSet deleted = ReadDeletedRows(*context.runtime.storage, context.table.location, file);
-  AddFile edited = file;
-  edited.deletion_vector.reset();
-  std::vector<Row> taken;
-  std::vector<Row> left;
-  uint64_t position = 0;
-  for (const Row& row : ReadRows(context.runtime, context.table, edited)) {
-    if (!deleted.contains(position)) (change.Reads(row) ? taken : left).push_back(row);
-    if (change.Reads(row)) deleted.add(position);
-    ++position;
+  std::vector<TracedRow> taken;
+  std::vector<TracedRow> left;
+  for (const TracedRow& row : LiveRows(context, file)) {
+    (change.Reads(row) ? taken : left).push_back(row);
   }
   if (taken.empty() || change.kind == Kind::kSum) return taken;
   transaction.Remove({file});
@@ -104,23 +122,37 @@ std::vector<Row> TakeRows(Transaction& transaction, const AddFile& file, const C
     transaction.Add(WriteRows(context, left));
     return taken;
   }
+  RowSet deleted = ReadDeletedRows(*context.runtime.storage, context.table.location, file);
+  for (const TracedRow& row : taken) deleted.add(PositionOf(row.origin));
   DeletionVectorWriter vectors(context);
-  edited.deletion_vector = vectors.Add(std::move(deleted));
+  file.deletion_vector = vectors.Add(std::move(deleted));
   vectors.Finish();
-  transaction.Add({edited});
+  transaction.Add({file});
   return taken;
+}
+
+/// The part of `change` that goes row by row. Returns the rows that it has read.
+std::vector<Row> ChangeFiles(Transaction& transaction, const FileList& files, const Change& change) {
+  std::vector<TracedRow> read;
+  for (const FileIndex index :
+       files.Select(transaction.table(), PredicateOf(change), files.AllIndexes())) {
+    std::ranges::copy(TakeRows(transaction, files.Get(index), change), std::back_inserter(read));
+  }
+  if (change.kind == Kind::kIncrement) {
+    for (TracedRow& row : read) ++row.n;
+    transaction.Add(WriteRows(transaction.write_context(), read));
+  }
+  return {read.begin(), read.end()};
 }
 
 void StageChange(Transaction& transaction, const Change& change) {
   std::vector<Row> read;
   if (change.kind != Kind::kAppend) {
-    const Predicate predicate = PredicateOf(change);
-    transaction.RecordRead(predicate);
-    const FileList& files = transaction.base()->files();
-    for (const FileIndex index : files.Select(transaction.table(), predicate, files.AllIndexes())) {
-      std::ranges::copy(TakeRows(transaction, files.Get(index), change), std::back_inserter(read));
-    }
+    if (change.kind == Kind::kSum) transaction.RecordRead(PredicateOf(change));
+    if (change.kind != Kind::kSum) transaction.RecordRowwiseRead(PredicateOf(change));
+    read = ChangeFiles(transaction, transaction.base()->files(), change);
   }
+  if (change.kind == Kind::kIncrement) return;
   transaction.Add(WriteRows(transaction.write_context(), change.Output(read)));
 }
 
@@ -133,9 +165,9 @@ void StageCompaction(Transaction& transaction) {
       continue;
     }
     // On a remote store CompactFiles starts threads.
-    std::vector<Row> rows;
+    std::vector<TracedRow> rows;
     for (const AddFile& file : bin) {
-      std::ranges::copy(ReadRows(context.runtime, context.table, file), std::back_inserter(rows));
+      std::ranges::copy(LiveRows(context, file), std::back_inserter(rows));
     }
     transaction.Add(WriteRows(context, rows), /*data_change=*/false);
   }
@@ -227,6 +259,7 @@ class Client {
     if (choice < 22) return ChangeRows(Kind::kAppend);
     if (choice < 36) return ChangeRows(Kind::kIncrement);
     if (choice < 44) return ChangeRows(Kind::kReplace);
+    if (choice < 52) return ChangeRowsInParts();
     if (choice < 62) return ChangeRows(Kind::kSum);
     if (choice < 68) return AppendNextBatch();
     if (choice < 76) return Transact({}, StageCompaction);
@@ -279,6 +312,26 @@ class Client {
     Transact(change, [&](Transaction& transaction) { StageChange(transaction, change); });
   }
 
+  /// As between BEGIN and COMMIT.
+  void ChangeRowsInParts() {
+    constexpr std::array kKinds = {Kind::kIncrement, Kind::kReplace, Kind::kSum, Kind::kAppend};
+    Change change = ChooseChange(kKinds.at(world_.Below(3)));
+    for (uint64_t more = 1 + world_.Below(2); more > 0; --more) {
+      change.then.push_back(ChooseChange(kKinds.at(world_.Below(4))));
+    }
+    const CommitOptions options = Begin(change);
+    CompoundTransaction whole(log_, snapshot_, {.threads = 1});
+    const auto stage = [&](const Change& next) {
+      Transaction part = whole.BeginPart({.threads = 1});
+      StageChange(part, next);
+      whole.EndPart(part, Operation{"WRITE"});
+    };
+    stage(change);
+    std::ranges::for_each(change.then, stage);
+    Acknowledge(whole.Commit(options));
+    if (process_->alive()) Count("committed several statements");
+  }
+
   void AppendNextBatch() {
     const Change change = ChooseChange(Kind::kAppend);
     Transact(change, [&](Transaction& transaction) {
@@ -293,14 +346,31 @@ class Client {
     transaction.UpdateMetadata(std::move(metadata));
   }
 
-  void Transact(const Change& change, const std::function<void(Transaction&)>& stage) {
+  CommitOptions Begin(const Change& change) {
     attempt_ = &history_.Begin(change, IdOf(snapshot_), version_in_use_);
     world_.Trace(Format("{} begins attempt {}, of kind {}, on version {}", name_, attempt_->number,
                         static_cast<int>(change.kind), version_in_use_));
+    return {.user_metadata = std::to_string(attempt_->number)};
+  }
+
+  void Transact(const Change& change, const std::function<void(Transaction&)>& stage) {
+    const CommitOptions options = Begin(change);
     Transaction transaction(log_, snapshot_, {.threads = 1});
     stage(transaction);
-    const Committed committed =
-        transaction.Commit({"WRITE"}, {.user_metadata = std::to_string(attempt_->number)});
+    while (true) {
+      try {
+        return Acknowledge(transaction.Commit({"WRITE"}, options));
+      } catch (const CommitConflict& conflict) {
+        if (!snapshot_ || conflict.conflict() == ConflictKind::kConcurrentWrite) throw;
+      }
+      const bool changed = transaction.Rebase(
+          [&](const RowDelta& delta) { ChangeFiles(transaction, FileList(delta.added), change); });
+      attempt_->base = transaction.base()->version();
+      Count(changed ? "rebased, with another result" : "rebased, with the same result");
+    }
+  }
+
+  void Acknowledge(const Committed& committed) {
     if (!process_->alive()) return;
     snapshot_ = committed.snapshot;
     history_.Acknowledge(*attempt_, snapshot_->version());
@@ -447,7 +517,7 @@ TEST(Simulation, HistoriesAreSerializableAndDurable) {
   for (const char* event :
        {"committed", "committed past others", "met a conflict", "met a failure", "died", "read",
         "does not know its outcome", "came too late", "vacuumed", "cleaned the log",
-        "dropped the table", "created it again", "lost the table to a drop"}) {
+        "dropped the table", "created it again", "lost the table to a drop", "rebased, with another result", "rebased, with the same result", "committed several statements"}) {
     EXPECT_GE(tally[event], 10) << event;
   }
 }

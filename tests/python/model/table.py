@@ -121,6 +121,27 @@ class Table:
             if step := statement():
                 return step
 
+    def transaction(self):
+        """Its statements, and one step with their net effect. The state stays as it is."""
+        kinds = [self.insert, self.update, self.delete, self.merge] * 3
+        kinds += [self.overwrite, self.replace_where, self.add_column, self.rename_column]
+        kinds += [self.drop_column, self.widen, self.turn_on]
+        before, steps, count = self.state, [], self.random.randint(2, 5)
+        while len(steps) < count:
+            if step := self.random.choice(kinds)():
+                steps.append(step)
+                self.state = step.after
+        after, self.state = self.state, before
+        old, new = ({row["id"]: row for row in state.rows} for state in (before, after))
+        updated = [key for key in old if key in new and new[key]["version"] is None]
+        changes = {
+            "delete": [row for key, row in old.items() if key not in new],
+            "update_preimage": [old[key] for key in updated],
+            "update_postimage": [new[key] for key in updated],
+            "insert": [row for key, row in new.items() if key not in old],
+        }
+        return steps, Step("COMMIT", after, changes)
+
     def chance(self, share):
         return self.random.random() < share
 

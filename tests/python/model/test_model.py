@@ -12,10 +12,11 @@ import pytest
 from conversation import Conversation, Refused
 from support import Shell
 
-from model.table import SERIAL, Table
+from model.table import SERIAL, Step, Table
 
 SEEDS = range(*map(int, os.environ.get("SILT_MODEL_SEEDS", "0:12").split(":")))
 STEPS = 25
+TRANSACTIONS = 6
 FILTERS = 12
 # The engine's own columns, from which other readers work out the same.
 ROW_TRACKING = (
@@ -51,6 +52,33 @@ class Run:
                 self.silt.rows(step.sql)
         else:
             self.silt.rows(step.sql)
+        self.check(step)
+
+    def take_transaction(self, session):
+        """In another session, while this one reads and perhaps appends."""
+        table, before = self.table, self.table.state
+        steps, commit = table.transaction()
+        session.rows("BEGIN")
+        for step in steps:
+            print(f"-- in the transaction\n{step.sql};")
+            session.rows(step.sql)
+            assert set(session.rows("SELECT id FROM t")) == {(row["id"],) for row in step.after.rows}
+        assert self.silt.records("FROM t") == before.records(before.rows)
+        if races := table.chance(0.4):
+            self.take(table.insert())
+        if table.chance(0.1):
+            session.rows("ROLLBACK")
+            return self.check(Step("", table.state))
+        try:
+            session.rows("COMMIT")
+        except Refused as refusal:
+            assert races and "run the transaction again" in str(refusal)
+            return self.check(Step("", table.state))
+        schema, appended = commit.after.schema, table.state.rows[len(before.rows) :]
+        rows = commit.after.rows + tuple(row | schema.read(row) for row in appended)
+        return self.check(replace(commit, after=replace(commit.after, rows=rows)))
+
+    def check(self, step):
         version = self.silt.rows("DESCRIBE HISTORY t LIMIT 1")[0][0]
         before, is_new = self.table.state, version not in self.table.versions
         assert not (is_new and step.refusal)
@@ -130,4 +158,16 @@ def test_silt_agrees_with_the_model(seed, tmp_path):
         run.check_versions()
         for _ in range(FILTERS):
             run.check_filter()
+        run.check_vacuum()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_transactions_agree_with_the_model(seed, tmp_path):
+    with Conversation(Shell(tmp_path)) as silt, Conversation(Shell(tmp_path)) as session:
+        run = Run(silt, seed)
+        run.take(run.table.create())
+        for _ in range(TRANSACTIONS):
+            run.take(run.table.next_step())
+            run.take_transaction(session)
+        run.check_versions()
         run.check_vacuum()
