@@ -105,12 +105,18 @@ class Publisher {
   }
 
   /// Called just before a put, as dropping.h describes.
-  void Confirm() const {
+  void Confirm(bool may_have_landed) const {
     if (previous_) {
       LoseIfDropped([&] { LogLease(*previous_, checked_at_ms_).Renew(); });
-    } else if (IsBeingDropped(folder_, folder_.List()) || HasLostItsFiles()) {
-      LoseToDrop();
+      return;
     }
+    const LogListing listing = folder_.List();
+    // Sending it again would bring back a table that has been created and dropped since.
+    const bool may_be_gone = may_have_landed && listing.commits.empty() &&
+                             (folder_.is_local() || HasLeaseExpired(folder_, checked_at_ms_));
+    if (may_be_gone)
+      Lose(ConflictKind::kMetadataChanged, "the table is not there, or not any more");
+    if (IsBeingDropped(folder_, listing) || HasLostItsFiles()) LoseToDrop();
   }
 
   /// Undoes the commit if it came so late that a drop has passed it by.
@@ -270,9 +276,10 @@ class Publisher {
     bool may_have_landed = false;
     bool send = true;
     bool is_retracted = false;
+    const auto confirm = [&] { Confirm(may_have_landed); };
     const auto put = [&] {
-      if (!folder_.is_local() && (previous_ || may_have_landed)) Confirm();
-      return folder_.committer().Publish(folder_, version, text, [&] { Confirm(); });
+      if (!folder_.is_local() && (previous_ || may_have_landed)) confirm();
+      return folder_.committer().Publish(folder_, version, text, confirm);
     };
     std::string failure = "the store says both that it exists and that it does not";
     for (int attempt = 0; attempt < kAttemptsToSettle; ++attempt) {
