@@ -21,7 +21,8 @@ from auditwheel.wheeltools import InWheelCtx
 
 ROOT = Path(__file__).resolve().parents[1]
 ENV = Path(os.environ["SILT_ENV"]).resolve()
-TOOLS = f"{ENV}/bin/x86_64-conda-linux-gnu-"
+TARGET = "x86_64-conda-linux-gnu"
+TOOLS = f"{ENV}/bin/{TARGET}-"
 # A process has one unwinder, and every system has this one.
 SHARED_WITH_SYSTEM = {"libgcc_s.so.1"}
 # libstdc++'s symbol versions, which no longer are demands on the system. The lengths must stay.
@@ -39,7 +40,7 @@ def build_environment() -> dict[str, str]:
     return os.environ | {
         "CC": TOOLS + "gcc",
         "CXX": f"{ENV}/bin/clang++-22",
-        "CXXFLAGS": f"--target=x86_64-conda-linux-gnu --sysroot={ENV}/x86_64-conda-linux-gnu/sysroot",
+        "CXXFLAGS": f"--target={TARGET} --sysroot={ENV}/{TARGET}/sysroot",
         "SKBUILD_CMAKE_ARGS": ";".join(options),
         "CMAKE_BUILD_PARALLEL_LEVEL": str(len(os.sched_getaffinity(0))),
     }

@@ -132,11 +132,11 @@ Outcome RunConvert(Context& context, const ConvertToDelta& statement, Metadata m
   }
   transaction.Add(std::move(adds));
   Operation operation{"CONVERT",
-                                    {{"numFiles", std::to_string(files.size())},
-                                     {"partitionedBy", ToJson(metadata.partition_columns)},
-                                     {"collectStats", Format("{}", statement.statistics)},
-                                     {"sourceFormat", "parquet"}},
-                                    ToMetrics({{"numConvertedFiles", std::ssize(files)}})};
+                      {{"numFiles", std::to_string(files.size())},
+                       {"partitionedBy", ToJson(metadata.partition_columns)},
+                       {"collectStats", Format("{}", statement.statistics)},
+                       {"sourceFormat", "parquet"}},
+                      ToMetrics({{"numConvertedFiles", std::ssize(files)}})};
   operation.needs_latest_base = true;
   Outcome outcome = context.Commit(transaction, std::move(operation));
   outcome.messages.push_back(Format("Converted {}.", Count(std::ssize(files), "file")));

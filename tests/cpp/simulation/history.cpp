@@ -216,8 +216,10 @@ void History::CheckSerialOrder() {
       waiting[version] = &attempt->change;
     } else if (attempt != nullptr) {
       const auto reads = [&](const Row& row) {
- return attempt->change.Reads(row) || std::ranges::any_of(attempt->change.then, [&](const Change& next) { return next.Reads(row); });
-};
+        return attempt->change.Reads(row) ||
+               std::ranges::any_of(attempt->change.then,
+                                   [&](const Change& next) { return next.Reads(row); });
+      };
       std::erase_if(waiting, [&](const auto& append) {
         const bool is_due =
             append.first <= attempt->base && std::ranges::any_of(append.second->new_rows, reads);

@@ -132,7 +132,8 @@ std::vector<TracedRow> TakeRows(Transaction& transaction, AddFile file, const Ch
 }
 
 /// The part of `change` that goes row by row. Returns the rows that it has read.
-std::vector<Row> ChangeFiles(Transaction& transaction, const FileList& files, const Change& change) {
+std::vector<Row> ChangeFiles(Transaction& transaction, const FileList& files,
+                             const Change& change) {
   std::vector<TracedRow> read;
   for (const FileIndex index :
        files.Select(transaction.table(), PredicateOf(change), files.AllIndexes())) {
@@ -514,10 +515,11 @@ TEST(Simulation, HistoriesAreSerializableAndDurable) {
   for (const auto& [event, times] : tally) std::printf("%7d %s\n", times, event.c_str());
   if (count < kUsualSeeds) return;
   // Otherwise a change could make the runs harmless without anyone noticing.
-  for (const char* event :
-       {"committed", "committed past others", "met a conflict", "met a failure", "died", "read",
-        "does not know its outcome", "came too late", "vacuumed", "cleaned the log",
-        "dropped the table", "created it again", "lost the table to a drop", "rebased, with another result", "rebased, with the same result", "committed several statements"}) {
+  for (const char* event : {"committed", "committed past others", "met a conflict", "met a failure",
+                            "died", "read", "does not know its outcome", "came too late",
+                            "vacuumed", "cleaned the log", "dropped the table", "created it again",
+                            "lost the table to a drop", "rebased, with another result",
+                            "rebased, with the same result", "committed several statements"}) {
     EXPECT_GE(tally[event], 10) << event;
   }
 }

@@ -62,7 +62,9 @@ class Run:
         for step in steps:
             print(f"-- in the transaction\n{step.sql};")
             session.rows(step.sql)
-            assert set(session.rows("SELECT id FROM t")) == {(row["id"],) for row in step.after.rows}
+            assert set(session.rows("SELECT id FROM t")) == {
+                (row["id"],) for row in step.after.rows
+            }
         assert self.silt.records("FROM t") == before.records(before.rows)
         if races := table.chance(0.4):
             self.take(table.insert())

@@ -120,8 +120,8 @@ def test_a_kill_commits_nothing(db, tmp_path):
 
 @pytest.mark.parametrize("vectors", ["true", "false"])
 def test_deltalake_reads_the_rows_and_the_feed(db, tmp_path, vectors):
-    db.sql(f"""ALTER TABLE t SET TBLPROPERTIES
-               ('delta.enableChangeDataFeed' = 'true', 'delta.enableDeletionVectors' = '{vectors}')""")
+    db.sql(f"""ALTER TABLE t SET TBLPROPERTIES ('delta.enableChangeDataFeed' = 'true',
+               'delta.enableDeletionVectors' = '{vectors}')""")
     with db.transaction():
         db.sql("""INSERT INTO t VALUES (5), (6); UPDATE t SET id = id + 10 WHERE id IN (1, 5);
                   DELETE FROM t WHERE id IN (0, 6)""")

@@ -38,7 +38,9 @@ def test_rows_feed_and_row_ids(vectors, spark, talk, tmp_path):
     ]
 
     select = f"SELECT id, _metadata.row_id, _metadata.row_commit_version AS version FROM {table}"
-    before = {row.id: row.row_id for row in spark.session.sql(f"{select} VERSION AS OF 0").collect()}
+    before = {
+        row.id: row.row_id for row in spark.session.sql(f"{select} VERSION AS OF 0").collect()
+    }
     after = spark.session.sql(select).collect()
     assert {row.id: row.version for row in after} == {0: 0, 1: 1, 4: 0, 5: 0, 10: 1}
     for row in after:
