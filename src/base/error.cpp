@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/format.h"
+#include "base/text.h"
 
 namespace silt {
 namespace {
@@ -27,7 +28,8 @@ std::string Describe(const ErrorContext& context) {
     message += context.cause.find('\n') == std::string::npos ? ' ' : '\n';
     message += Sentence(context.remedy);
   }
-  return message;
+  // what() would end at a NUL, which users' text can hold.
+  return Join(Split(message, '\0'), "\\x00");
 }
 
 }  // namespace

@@ -3,11 +3,13 @@
 
 #include <zlib.h>
 
+#include <array>
 #include <cstdlib>
 #include <map>
 #include <stdexcept>
 
 #include "data/deletion_vector.h"
+#include "load/text/text_layout.h"
 #include "log/delta_log.h"
 #include "protocol/literal.h"
 #include "sql/parser.h"
@@ -141,12 +143,60 @@ void PartitionValuesOfEachType(std::string_view text) {
   Require(PercentDecode(EncodeLogPath(text)) == text, "a path must read back");
 }
 
+std::string WriteCsv(const TextLayout& layout, const CsvValues& values) {
+  std::vector<std::string> fields;
+  for (const std::optional<std::string_view>& value : values.fields) {
+    std::string& field = fields.emplace_back();
+    if (!value) continue;
+    field += layout.quote;
+    for (const char c : *value) {
+      if (c == layout.quote || c == layout.escape) field += layout.escape;
+      field += c;
+    }
+    field += layout.quote;
+  }
+  return Join(fields, layout.delimiter);
+}
+
+/// The bits of the first byte choose the options.
+void Csv(std::string_view text) {
+  if (text.empty()) return;
+  const unsigned bits = static_cast<unsigned char>(text[0]);
+  text.remove_prefix(1);
+  const std::array<const char*, 8> delimiters = {"", ",", "\t", " ", "||", ", ", " | ", "aab"};
+  FormatOptions options{.header = (bits & 8U) == 0,
+                        .delimiter = delimiters.at(bits & 7U),
+                        .escape = (bits & 16U) == 0 ? '"' : '\\',
+                        .comment = (bits & 32U) == 0 ? "" : "#",
+                        .skip_rows = (bits & 64U) == 0 ? 0 : 1};
+  if ((bits & 128U) != 0) options.quote = options.escape = '\0';
+  const TextLayout layout = TextLayout::Find(text, true, options, {{"id", "a"}}).value();
+  text.remove_prefix(layout.preamble_bytes);
+  Require(layout.WholeRecords(text) <= text.size(), "the whole records must be within the text");
+  CsvValues values;
+  CsvValues again;
+  while (!text.empty()) {
+    const TextLayout::Record record = layout.NextRecord(text);
+    Require(record.size > 0 && record.size <= text.size(), "a record must take some of the text");
+    text.remove_prefix(record.size);
+    const bool is_well_quoted = layout.SplitValues(record.text, values);
+    Require(values.fields.size() == layout.SplitNames(record.text).size(), "widths must agree");
+    if (!is_well_quoted || layout.quote == '\0') continue;
+    const std::string written = WriteCsv(layout, values);
+    Require(layout.SplitValues(written, again) && again.fields == values.fields,
+            "values must read back");
+    Require(layout.NextRecord(written + "\n").size == written.size() + 1,
+            "written values must be one record");
+  }
+}
+
 }  // namespace
 }  // namespace silt
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const auto target = [] {
     const std::map<std::string, void (*)(std::string_view)> targets = {
+        {"csv", silt::Csv},
         {"statements", silt::Statements},
         {"log_actions", silt::LogActions},
         {"deletion_vectors", silt::DeletionVectors},

@@ -1,7 +1,10 @@
 """COPY INTO: every value arrives exactly, each file once, or the message says what to do."""
 
+import csv
 import gzip
+import io
 import json
+import random
 import subprocess
 from decimal import Decimal
 
@@ -106,6 +109,7 @@ REFUSED = [
     ("CSV", CSV + "3,,\n", ["line 4", "3 fields where 4"]),
     ("CSV", CSV + "3,,,,5\n", ["line 4", "5 fields where 4"]),
     ("CSV", CSV + '3,,"open,\n', ["line 4", "quote"]),
+    ("CSV", CSV + '3,,"a"b,\n', ["line 4", "quote is out of place"]),
     ("CSV", CSV + ",,a,\n", ["line 4", "NOT NULL"]),
     ("CSV", CSV.encode("gbk"), ["line 2", "not UTF-8", "'encoding'"]),
     ("CSV", CSV.encode("utf-16"), ["UTF-16", "'encoding'"]),
@@ -116,6 +120,7 @@ REFUSED = [
     ("JSON", JSON + '{"id":1.5}\n', ["line 3", "column 'id'", "'1.5'"]),
     ("JSON", JSON + '{"id":9223372036854775808}\n', ["line 3", "column 'id'"]),
     ("JSON", JSON + '\n{"id":3,"town":"a"}\n', ["line 4", "no column 'town'"]),
+    ("JSON", JSON + '{"a\\u0000b":3}\n', ["line 3", "no column 'a\\x00b'", "mergeSchema"]),
     ("JSON", JSON + '{"id":3,"id":4}\n', ["line 3", "twice"]),
     ("JSON", JSON + '{"id":3}{"id":4}\n', ["line 3", "malformed"]),
     ("JSON", JSON + '{"id":3,"city":"a', ["line 3", "malformed"]),
@@ -135,6 +140,60 @@ def test_what_does_not_fit_is_refused_with_its_place_and_cause(shell, tmp_path):
         assert all(part in message for part in ["table 't'", str(path), *parts]), message
     assert shell.version("t") == 0
     assert not list(shell.warehouse.rglob("*.parquet"))
+
+
+def random_csv(rng):
+    """A file as Python's csv module writes it, its options, and the rows that the module reads."""
+    quote, escape = rng.choice("\"'"), rng.choice([None, "\\"])
+    sep = rng.choice([",", ";", "\t", " ", "||", " | ", "→"])
+    pieces = ["a", "é", " ", ",", "|", "#", '"', "'", "\\", "\n", "\r\n", "\r", "\0", "n/a", sep]
+    # The module knows only delimiters of one character, so this one stands in for ours.
+    dialect = {"delimiter": "\1", "quotechar": quote, "escapechar": escape}
+    dialect["doublequote"] = not escape
+    text = io.StringIO()
+    end = rng.choice(["\n", "\r\n"])
+    for number in range(40):
+        row = ["".join(rng.choices(pieces, k=rng.randrange(4))) for _ in range(2)]
+        is_plain = all(value and not set(value) & set(" |\r\n\\" + quote + sep) for value in row)
+        quoting = csv.QUOTE_NONE if is_plain else csv.QUOTE_ALL
+        csv.writer(text, quoting=quoting, lineterminator=end, **dialect).writerow([number, *row])
+    rows = [
+        (int(number), *(None if value == "n/a" else value for value in values))
+        for number, *values in csv.reader(io.StringIO(text.getvalue(), newline=""), **dialect)
+    ]
+    start = rng.choice(["", "\ufeff"]) + rng.choice(["", f"# {quote}{end}"]) + f"id\1a\1b{end}"
+    options = {"sep": sep, "quote": quote, "escape": escape or quote}
+    options |= {"comment": "#", "nullValue": "n/a"}
+    return (start + text.getvalue()).replace("\1", sep), options, rows
+
+
+def test_random_csv_reads_as_in_pythons_csv_module(shell, tmp_path):
+    script, expected = ["CREATE TABLE t (id INT, a STRING, b STRING)"], []
+    for seed in range(30):
+        content, options, rows = random_csv(random.Random(seed))
+        listed = ", ".join(f"'{key}' = {quote(value)}" for key, value in options.items())
+        script.append(copy(save(tmp_path, f"{seed}.csv", content), "CSV", listed))
+        script.append(f"SELECT {seed}, * FROM t ORDER BY id; TRUNCATE TABLE t")
+        expected += [(seed, *row) for row in rows]
+    assert shell.rows(";".join(script)) == expected
+
+
+def test_csv_that_bends_the_rules_of_quoting(shell, tmp_path):
+    values = {
+        ' "a" ': "a",
+        '  "a"': '  "a"',
+        'a"b': 'a"b',
+        '"a" "b,"': "a b,",
+        "a|": "a|",
+        "": None,
+    }
+    lines = "".join(f"{number}||{field}\n" for number, field in enumerate(values))
+    shell.run("CREATE TABLE t (id INT, a STRING)")
+    shell.run(copy(save(tmp_path, "bent", "id||a\n" + lines), "CSV", "'sep' = '||'"))
+    assert shell.rows("SELECT * FROM t ORDER BY id") == list(enumerate(values.values()))
+    broken = save(tmp_path, "broken", 'id||a\n1||"a"|b\n')
+    assert "quote is out of place" in shell.error(copy(broken, "CSV", "'sep' = '||'"))
+    assert "holds the quote" in shell.error(copy(broken, "CSV", "'sep' = '||', 'quote' = '|'"))
 
 
 def test_every_type_is_read_exactly(shell, tmp_path):

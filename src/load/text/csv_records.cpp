@@ -1,11 +1,7 @@
-#include <arrow/array/array_binary.h>
-
 #include <algorithm>
 
 #include "base/format.h"
 #include "base/names.h"
-#include "engine/quote.h"
-#include "exec/rows.h"
 #include "load/text/record_decoder.h"
 #include "protocol/json.h"
 
@@ -15,82 +11,26 @@ namespace {
 /// Empty where the file has no value.
 using Fields = std::vector<std::optional<std::string_view>>;
 
-std::string QuoteCharacter(char c) { return QuoteString(c == '\0' ? "" : std::string(1, c)); }
-
-/// Runs DuckDB's reader on a chunk. That knows no line numbers and either stops at a malformed
-/// record or leaves it out, so each record goes in between two copies of its number: those that
-/// do not come back are the malformed ones.
-class CsvReader {
- public:
-  CsvReader(const RecordDecoder& decoder, const Chunk& chunk)
-      : decoder_(decoder), layout_(*chunk.layout), records_(RecordsOf(chunk)) {
-    std::string framed;
-    framed.reserve(chunk.text.size() + (records_.size() * 16));
-    for (size_t i = 0; i < records_.size(); ++i) {
-      const std::string number = std::to_string(i);
-      framed.append(number).append(layout_.delimiter).append(records_[i].text);
-      framed.append(layout_.delimiter).append(number) += '\n';
-    }
-    if (!records_.empty()) Read(framed);
-  }
-
-  /// Gives `visit` each record in order, with null for the fields of a malformed one.
-  void ForEach(const std::function<void(const RecordPlace&, const Fields*)>& visit) const {
-    Fields fields(layout_.names.size());
-    size_t next = 0;
-    for (const Batch& batch : batches_) {
-      std::vector<const arrow::StringArray*> columns;
-      for (const Array& column : batch->columns()) {
-        columns.push_back(static_cast<const arrow::StringArray*>(column.get()));
+/// Gives `visit` each record in order, with null for the fields of a malformed one.
+void ForEachRecord(const Chunk& chunk, const FormatOptions& options,
+                   const std::function<void(const RecordPlace&, const Fields*)>& visit) {
+  const bool is_all_utf8 = IsUtf8(chunk.text);
+  CsvValues values;
+  for (const RecordPlace& record : RecordsOf(chunk)) {
+    const bool is_whole = chunk.layout->SplitValues(record.text, values) &&
+                          values.fields.size() == chunk.layout->names.size() &&
+                          (is_all_utf8 || IsUtf8(record.text));
+    for (std::optional<std::string_view>& text : values.fields) {
+      if (!text) continue;
+      if (options.trim_left) {
+        text->remove_prefix(std::min(text->find_first_not_of(" \t"), text->size()));
       }
-      for (int64_t row = 0; row < batch->num_rows(); ++row) {
-        const size_t number = ParseNumber<size_t>(columns.front()->GetView(row)).value_or(SIZE_MAX);
-        if (number < next || number >= records_.size() ||
-            columns.front()->GetView(row) != columns.back()->GetView(row)) {
-          continue;
-        }
-        while (next < number) visit(records_[next++], nullptr);
-        for (size_t i = 0; i < fields.size(); ++i) fields[i] = FieldAt(*columns[i + 1], row);
-        visit(records_[next++], &fields);
-      }
+      if (options.trim_right) text = text->substr(0, text->find_last_not_of(" \t") + 1);
+      if (text == options.null_value) text.reset();
     }
-    while (next < records_.size()) visit(records_[next++], nullptr);
+    visit(record, is_whole ? &values.fields : nullptr);
   }
-
- private:
-  void Read(const std::string& framed) {
-    Schema schema;
-    std::vector<std::string> columns;
-    while (schema.size() < layout_.names.size() + 2) {
-      schema.push_back(TextColumn(Format("c{}", schema.size())));
-      columns.push_back(Format("'{}': 'VARCHAR'", schema.back().name));
-    }
-    const ScratchFile file(decoder_.context.runtime(), framed);
-    decoder_.context.engine().Drain(
-        Format(
-            "FROM read_csv({}, columns = {{{}}}, delim = {}, quote = {}, escape = {}, "
-            "auto_detect = false, header = false, new_line = {}, ignore_errors = true, "
-            "allow_quoted_nulls = false, parallel = false, max_line_size = {}, buffer_size = {})",
-            QuoteString(file.path()), Join(columns, ", "), QuoteString(layout_.delimiter),
-            QuoteCharacter(layout_.quote), QuoteCharacter(layout_.escape), QuoteString("\\n"),
-            framed.size() + 16, framed.size() + 64),
-        schema, [&](const Batch& batch) { batches_.push_back(batch); });
-  }
-
-  std::optional<std::string_view> FieldAt(const arrow::StringArray& column, int64_t row) const {
-    if (column.IsNull(row)) return std::nullopt;
-    const FormatOptions& options = decoder_.options;
-    std::string_view text = column.GetView(row);
-    if (options.trim_left) text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-    if (options.trim_right) text = text.substr(0, text.find_last_not_of(" \t") + 1);
-    return text == options.null_value ? std::nullopt : std::optional(text);
-  }
-
-  const RecordDecoder& decoder_;
-  const TextLayout& layout_;
-  std::vector<RecordPlace> records_;
-  std::vector<Batch> batches_;
-};
+}
 
 bool IsBlank(const std::optional<std::string_view>& field) {
   return !field || Trim(*field).empty();
@@ -98,7 +38,7 @@ bool IsBlank(const std::optional<std::string_view>& field) {
 
 Error Malformed(const TextLayout& layout, std::string_view record) {
   if (!IsUtf8(record)) return NotUtf8();
-  const size_t fields = layout.SplitFields(record).size();
+  const size_t fields = layout.SplitNames(record).size();
   if (fields == layout.names.size() || !layout.NextRecord(std::string(record) + '\n').has_end) {
     return {ErrorKind::kInvalidInput, Format("a quote is out of place in '{}'", Excerpt(record)),
             "Correct the line, or say how the file quotes with the options 'quote' and 'escape'"};
@@ -203,7 +143,7 @@ Decoded DecodeCsv(const RecordDecoder& decoder, const Chunk& chunk) {
   decoded.empty_rows = BlankRows(chunk);
   ColumnBuilder columns({.type = DataType::Struct(given)}, "", decoder.parser);
   DecodedRows& rows = decoded.groups.emplace_back();
-  CsvReader(decoder, chunk).ForEach([&](const RecordPlace& record, const Fields* fields) {
+  ForEachRecord(chunk, decoder.options, [&](const RecordPlace& record, const Fields* fields) {
     try {
       if (fields == nullptr) throw Malformed(layout, record.text);
       // Spreadsheets save their empty rows as bare delimiters.
@@ -238,7 +178,7 @@ Schema InferCsv(const RecordDecoder& decoder, const Chunk& chunk) {
   std::vector<std::vector<TypeId>> possible(names.size(), all);
   // Whether the column has a point that can only be a decimal one.
   std::vector<bool> has_fraction(names.size());
-  CsvReader(decoder, chunk).ForEach([&](const RecordPlace&, const Fields* fields) {
+  ForEachRecord(chunk, decoder.options, [&](const RecordPlace&, const Fields* fields) {
     for (size_t i = 0; fields != nullptr && i < names.size(); ++i) {
       if (IsBlank((*fields)[i])) continue;
       const std::string_view text = Trim(*(*fields)[i]);

@@ -201,6 +201,19 @@ DataType WithInstants(DataType type) {
   return type;
 }
 
+/// Text in memory, under a path at which DuckDB's reader finds it.
+struct ScratchFile {
+  ScratchFile(const Runtime& runtime, std::string_view text)
+      : storage(*runtime.storage), path(Format("{}/{}", kFolder, runtime.clock->NewUuid())) {
+    storage.Put(path, text);
+  }
+  ~ScratchFile() { storage.Delete(kFolder, {path}); }
+
+  static constexpr const char* kFolder = "memory://silt-load";
+  Storage& storage;
+  const std::string path;
+};
+
 }  // namespace
 
 void AppendJson(std::string_view json, ColumnBuilder& column) {
@@ -265,7 +278,7 @@ Schema InferJson(const RecordDecoder& decoder, const Chunk& chunk) {
       Format("FROM read_json({}, format = 'newline_delimited', records = true, sample_size = -1, "
              "ignore_errors = true, map_inference_threshold = -1, field_appearance_threshold = 0, "
              "maximum_depth = 32, dateformat = '%Y-%m-%d', maximum_object_size = {})",
-             QuoteString(file.path()), lines.size() + 64));
+             QuoteString(file.path), lines.size() + 64));
   Schema schema;
   for (const QueryShape::Column& column : shape.columns) {
     schema.push_back({column.name, WithInstants(column.type.value_or(DataType()))});

@@ -9,8 +9,6 @@
 namespace silt {
 namespace {
 
-const std::string kScratchFolder = "memory://silt-load";
-
 /// The values keep the file's types, as only converting them shows which do not fit.
 Decoded DecodeParquet(const RecordDecoder& decoder, const Chunk& chunk) {
   Decoded decoded;
@@ -73,12 +71,5 @@ Error NotUtf8() {
   return {ErrorKind::kInvalidInput, "the text is not UTF-8",
           "Name its encoding in the option 'encoding', such as 'GB18030' or 'windows-1252'"};
 }
-
-ScratchFile::ScratchFile(const Runtime& runtime, std::string_view text)
-    : storage_(runtime.storage), path_(kScratchFolder + "/" + runtime.clock->NewUuid()) {
-  storage_->Put(path_, text);
-}
-
-ScratchFile::~ScratchFile() { storage_->Delete(kScratchFolder, {path_}); }
 
 }  // namespace silt

@@ -65,16 +65,4 @@ Batch FinishRows(ColumnBuilder& columns);
 Error NoSuchColumn(const std::string& path);
 Error NotUtf8();
 
-/// Text under a path at which DuckDB's readers find it.
-class ScratchFile {
- public:
-  ScratchFile(const Runtime& runtime, std::string_view text);
-  ~ScratchFile();
-  const std::string& path() const { return path_; }
-
- private:
-  std::shared_ptr<Storage> storage_;
-  std::string path_;
-};
-
 }  // namespace silt

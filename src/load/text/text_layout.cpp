@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/format.h"
+#include "silt/error.h"
 
 namespace silt {
 namespace {
@@ -50,31 +51,85 @@ Record NextJsonValue(std::string_view text) {
   return end == kNowhere ? Record{text, text.size()} : Record{text.substr(0, end), end, true};
 }
 
-/// The first of `stops` that is outside quotes. As in DuckDB, a quote opens only at the start of a
-/// field, or one space later.
-size_t FindUnquoted(const TextLayout& layout, std::string_view text, std::string_view stops) {
+/// The quote that closes the one at `open`.
+size_t ClosingQuote(const TextLayout& layout, std::string_view text, size_t open) {
+  for (size_t i = open + 1; i < text.size(); ++i) {
+    if (text[i] == layout.escape && i + 1 < text.size() &&
+        (text[i + 1] == layout.quote || text[i + 1] == layout.escape)) {
+      ++i;
+    } else if (text[i] == layout.quote) {
+      return i;
+    }
+  }
+  return kNowhere;
+}
+
+/// A quote opens only at the start of a field, or one space later. Elsewhere it is plain text.
+size_t OpeningQuote(const TextLayout& layout, std::string_view field) {
+  const size_t at = field.starts_with(' ') && layout.delimiter[0] != ' ' ? 1 : 0;
+  return at < field.size() && field[at] == layout.quote && layout.quote != '\0' ? at : kNowhere;
+}
+
+size_t UnquotedLineEnd(const TextLayout& layout, std::string_view text) {
   for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == stops.front() || text[i] == stops.back()) return i;
+    if (text[i] == '\r' || text[i] == '\n') return i;
     if (text[i] != layout.quote || layout.quote == '\0') continue;
     const std::string_view before = text.substr(0, i);
     const auto starts_field = [&](std::string_view lead) {
       return lead.empty() || lead.ends_with(layout.delimiter);
     };
-    if (!starts_field(before) &&
-        !(before.ends_with(' ') && starts_field(before.substr(0, i - 1)))) {
-      continue;
-    }
-    for (++i; i < text.size(); ++i) {
-      const bool has_next = i + 1 < text.size();
-      if (text[i] == layout.escape && has_next &&
-          (text[i + 1] == layout.quote || text[i + 1] == layout.escape)) {
-        ++i;
-      } else if (text[i] == layout.quote) {
-        break;
-      }
+    if (starts_field(before) || (before.ends_with(' ') && starts_field(before.substr(0, i - 1)))) {
+      i = ClosingQuote(layout, text, i);
+      if (i == kNowhere) break;
     }
   }
   return kNowhere;
+}
+
+/// Gives `visit` each field of `record` as it is written there.
+template <typename Visit>
+void ForEachField(const TextLayout& layout, std::string_view record, const Visit& visit) {
+  const std::string_view delimiter = layout.delimiter;
+  while (true) {
+    size_t end = 0;
+    // Spaces between two quoted parts join them into one value.
+    for (size_t open = OpeningQuote(layout, record);
+         open < record.size() && record[open] == layout.quote;) {
+      end = std::min(ClosingQuote(layout, record, open), record.size() - 1) + 1;
+      open = delimiter[0] == ' ' ? kNowhere : record.find_first_not_of(' ', end);
+    }
+    end = delimiter.size() == 1 ? record.find(delimiter[0], end) : record.find(delimiter, end);
+    visit(record.substr(0, end));
+    if (end == kNowhere) return;
+    record.remove_prefix(end + delimiter.size());
+  }
+}
+
+/// The value of a field that starts with a quote; empty if a quote is out of place. A value with
+/// escapes is appended to `unescaped`, and points into it.
+std::optional<std::string_view> Unquote(const TextLayout& layout, std::string_view field,
+                                        std::string& unescaped) {
+  const size_t last = field.find_last_not_of(' ');
+  if (last == 0 || last == kNowhere || field[last] != layout.quote) return std::nullopt;
+  const std::string_view text = field.substr(1, last - 1);
+  const auto is_special = [&](char c) { return c == layout.quote || c == layout.escape; };
+  if (std::ranges::none_of(text, is_special)) return text;
+  const size_t start = unescaped.size();
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (!is_special(text[i])) {
+      unescaped += text[i];
+    } else if (text[i] != layout.escape || ++i == text.size()) {
+      return std::nullopt;
+    } else if (layout.escape != layout.quote || text[i] == layout.quote) {
+      unescaped += text[i];
+    } else {
+      const size_t reopened = text.find_first_not_of(' ', i);
+      if (reopened == kNowhere || text[reopened] != layout.quote) return std::nullopt;
+      unescaped.append(reopened - i, ' ');
+      i = reopened;
+    }
+  }
+  return std::string_view(unescaped).substr(start);
 }
 
 Record NextCsvRecord(const TextLayout& layout, std::string_view text) {
@@ -87,7 +142,7 @@ Record NextCsvRecord(const TextLayout& layout, std::string_view text) {
   }
   end = line.find(layout.quote) == kNowhere && layout.newline == '\n'
             ? std::min(end, line.find('\r'))
-            : FindUnquoted(layout, text, "\r\n");
+            : UnquotedLineEnd(layout, text);
   return Line(text, end);
 }
 
@@ -101,7 +156,7 @@ struct Reading {
       if (!record.has_end && !is_all) break;
       offset += record.size;
       if (record.text.empty()) continue;
-      rows.push_back({record.text, layout.SplitFields(record.text), offset});
+      rows.push_back({record.text, layout.SplitNames(record.text), offset});
       ++widths[rows.back().fields.size()];
     }
     for (const auto& [fields, count] : widths) {
@@ -167,7 +222,7 @@ Reading BestReading(TextLayout layout, std::string_view text, bool is_all,
 bool IsSpacedOut(TextLayout layout, std::span<const Reading::Row> rows) {
   layout.delimiter += ' ';
   return rows[0].fields.size() > 1 && std::ranges::all_of(rows, [&](const Reading::Row& row) {
-           return layout.SplitFields(row.text).size() == row.fields.size();
+           return layout.SplitNames(row.text).size() == row.fields.size();
          });
 }
 
@@ -186,6 +241,11 @@ std::optional<TextLayout> FindCsv(TextLayout layout, std::string_view text, bool
                             : !reading.rows.empty();
   if (!can_tell && !is_all && reading.rows.size() < kSampledRecords) return std::nullopt;
   if (reading.rows.empty()) return layout;
+  if (layout.delimiter.find_first_of(std::string{layout.quote, layout.escape}) != kNowhere) {
+    throw Error(ErrorKind::kInvalidInput,
+                Format("the delimiter '{}' holds the quote or the escape", layout.delimiter),
+                "Change the option 'sep', 'quote' or 'escape'");
+  }
   if (options.header) {
     const Reading::Row& header = reading.rows[reading.header];
     layout.names = header.fields;
@@ -253,8 +313,7 @@ size_t TextLayout::WholeRecords(std::string_view text) const {
 
 bool TextLayout::LooksComplete(std::string_view line) const {
   if (kind != Kind::kCsv) return ObjectEnd(Trim(line)) == Trim(line).size();
-  return SplitFields(line).size() >= names.size() &&
-         NextRecord(std::string(line) + newline).has_end;
+  return SplitNames(line).size() >= names.size() && NextRecord(std::string(line) + newline).has_end;
 }
 
 int64_t TextLayout::CountLines(std::string_view text) const {
@@ -263,21 +322,34 @@ int64_t TextLayout::CountLines(std::string_view text) const {
   return lines;
 }
 
-std::vector<std::string> TextLayout::SplitFields(std::string_view record) const {
-  std::vector<std::string> fields;
-  for (size_t end = 0; end != kNowhere; record.remove_prefix(std::min(end, record.size()))) {
-    end = FindUnquoted(*this, record, std::string_view(delimiter).substr(0, 1));
-    if (end != kNowhere) end = record.find(delimiter, end);
-    std::string_view field = Trim(record.substr(0, end));
-    if (end != kNowhere) end += delimiter.size();
-    const bool is_quoted = field.size() > 1 && field.front() == quote && field.back() == quote;
-    if (is_quoted) field = Trim(field.substr(1, field.size() - 2));
-    std::string& plain = fields.emplace_back();
-    for (size_t i = 0; i < field.size(); ++i) {
-      if (is_quoted && field[i] == escape && field.substr(i + 1).starts_with(quote)) ++i;
-      plain += field[i];
+bool TextLayout::SplitValues(std::string_view record, CsvValues& values) const {
+  values.fields.clear();
+  values.unescaped.clear();
+  // It must not move while fields point into it.
+  values.unescaped.reserve(record.size());
+  bool is_well_quoted = true;
+  ForEachField(*this, record, [&](std::string_view field) {
+    std::optional<std::string_view>& value = values.fields.emplace_back();
+    if (const size_t open = OpeningQuote(*this, field); open != kNowhere) {
+      value = Unquote(*this, field.substr(open), values.unescaped);
+      is_well_quoted = is_well_quoted && value;
+    } else if (!field.empty()) {
+      value = field;
     }
-  }
+  });
+  return is_well_quoted;
+}
+
+std::vector<std::string> TextLayout::SplitNames(std::string_view record) const {
+  std::vector<std::string> fields;
+  std::string unescaped;
+  ForEachField(*this, record, [&](std::string_view field) {
+    field = Trim(field);
+    if (field.size() > 1 && field.front() == quote && field.back() == quote) {
+      field = Unquote(*this, field, unescaped).value_or(field.substr(1, field.size() - 2));
+    }
+    fields.emplace_back(Trim(field));
+  });
   return fields;
 }
 

@@ -16,7 +16,14 @@ struct ColumnNames {
   bool in_order = false;
 };
 
-/// Where the records of a CSV or JSON file begin and end.
+/// The values of one CSV record. Reusing it for the next saves the allocations.
+struct CsvValues {
+  /// Empty where the file has nothing, not even quotes. They point into the record or `unescaped`.
+  std::vector<std::optional<std::string_view>> fields;
+  std::string unescaped;
+};
+
+/// Where the records of a CSV or JSON file begin and end, and the fields of a CSV record.
 struct TextLayout {
   /// Goes by the start of the file. Empty if that is too short to tell and more may come.
   static std::optional<TextLayout> Find(std::string_view start, bool is_all,
@@ -36,8 +43,10 @@ struct TextLayout {
   /// Whether a last line has everything but its line end, as far as anyone can tell.
   bool LooksComplete(std::string_view line) const;
   int64_t CountLines(std::string_view text) const;
-  /// Trimmed and unquoted, for the header and for messages.
-  std::vector<std::string> SplitFields(std::string_view record) const;
+  /// False if a quote is out of place or never closed.
+  bool SplitValues(std::string_view record, CsvValues& values) const;
+  /// The same fields, trimmed and with any quoting forgiven: for a record that may be the header.
+  std::vector<std::string> SplitNames(std::string_view record) const;
 
   enum class Kind { kCsv, kJsonLines, kJsonValues };
   Kind kind = Kind::kJsonLines;
