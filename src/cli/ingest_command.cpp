@@ -33,16 +33,17 @@ StringMap ReadFormatOptions(const Invocation& invocation) {
 
 IngestOptions ReadOptions(const Invocation& invocation) {
   IngestOptions options{.table = invocation.Table("TABLE"),
-                        .source = invocation.Text("SOURCE").value_or(""),
+                        .source = {.location = invocation.Text("SOURCE").value_or(""),
+                                   .format_options = ReadFormatOptions(invocation),
+                                   .follows = invocation.Has("--follow")},
                         .app_id = invocation.Text("--app-id").value_or(""),
-                        .format_options = ReadFormatOptions(invocation),
-                        .follows = invocation.Has("--follow"),
                         .creates = invocation.Has("--create"),
                         .select = invocation.Text("--select"),
                         .compacts = !invocation.Has("--no-compact")};
   if (Trim(options.app_id).empty() || !IsUtf8(options.app_id))
     throw UsageError("--app-id takes a name");
-  if (const auto name = invocation.Text("--file-format")) options.format = ParseFileFormat(*name);
+  if (const auto name = invocation.Text("--file-format"))
+    options.source.format = ParseFileFormat(*name);
   options.interval_ms = invocation.DurationMs("--interval").value_or(options.interval_ms);
   if (const auto size = invocation.Text("--batch-size")) {
     options.batch_bytes = ParseBytes(*size, false).value_or(0);
@@ -134,9 +135,8 @@ void RunIngest(const Invocation& invocation) {
   Reporter reporter(invocation.format == OutputFormat::kJson);
   try {
     Ingest(session.state(), options,
-           {.stop_requested = StopRequested,
-            .committed = [&](const IngestedBatch& batch) { reporter.Committed(batch); },
-            .notify = [&](const std::string& message) { reporter.Notify(message); }});
+           {{StopRequested, [&](const std::string& message) { reporter.Notify(message); }},
+            [&](const IngestedBatch& batch) { reporter.Committed(batch); }});
   } catch (const Error&) {
     if (reporter.has_committed()) reporter.Summarize();
     throw;

@@ -49,7 +49,7 @@ void FileReading::Rewind() {
   if (text_) OpenText();
 }
 
-bool FileReading::StartsLike(const Position& position) {
+bool FileReading::StartsLike(const FilePosition& position) {
   return !position.is_vacant() && HeadHash(position.offset) == position.head_hash &&
          (position.long_head_bytes == 0 ||
           (text_ &&
@@ -65,7 +65,7 @@ bool FileReading::IsStartOf(FileReading& other) {
 void FileReading::PassOver() {
   if (text_) {
     const size_t size = text_->ReadHead(text_->head().size() + kComparedBytes).size();
-    text_->SkipTo(static_cast<int64_t>(size), Position::kPassedOver);
+    text_->SkipTo(static_cast<int64_t>(size), FilePosition::kPassedOver);
   }
   parquet_is_read_ = true;
 }
@@ -74,7 +74,7 @@ bool FileReading::has_hardly_begun() const {
   return text_ && text_->stream().is_cut_short() && std::ssize(text_->head()) < kHeadBytes;
 }
 
-bool FileReading::Resume(const Position& position) {
+bool FileReading::Resume(const FilePosition& position) {
   if (!StartsLike(position)) return false;
   if (is_parquet()) {
     parquet_is_read_ =
@@ -89,7 +89,7 @@ bool FileReading::Resume(const Position& position) {
 
 ChunkPtr FileReading::Next(const BatchRequest& request, bool follows) {
   if (text_) {
-    if (text_->lines() == Position::kPassedOver) return nullptr;
+    if (text_->lines() == FilePosition::kPassedOver) return nullptr;
     // Objects and compressed files do not grow by half a line.
     const bool may_grow = follows && !text_->stream().is_compressed() &&
                           (IsLocal(file_.path) || SplitUrl(file_.path).scheme.ends_with("hdfs"));
@@ -106,13 +106,13 @@ ChunkPtr FileReading::Next(const BatchRequest& request, bool follows) {
   return chunk;
 }
 
-Position FileReading::position() const {
+FilePosition FileReading::position() const {
   const int64_t offset = text_ ? text_->offset() : parquet_is_read_ ? file_.size_bytes : 0;
-  Position position{.path_hash = PositionHash(file_.path),
-                    .head_hash = HeadHash(offset),
-                    .tail_hash = PositionHash(text_ ? text_->tail() : parquet_tail_),
-                    .offset = offset,
-                    .lines = text_ ? text_->lines() : 0};
+  FilePosition position{.path_hash = PositionHash(file_.path),
+                        .head_hash = HeadHash(offset),
+                        .tail_hash = PositionHash(text_ ? text_->tail() : parquet_tail_),
+                        .offset = offset,
+                        .lines = text_ ? text_->lines() : 0};
   const auto preamble_bytes = static_cast<int64_t>(text_ ? text_->FirstRecordOffset() : 0);
   if (preamble_bytes > kHeadBytes / 2) {
     const std::string_view head =
@@ -125,7 +125,7 @@ Position FileReading::position() const {
 
 bool FileReading::has_rest() const {
   constexpr std::string_view kMagic = "PAR1";
-  if (text_) return text_->lines() != Position::kPassedOver && text_->has_rest();
+  if (text_) return text_->lines() != FilePosition::kPassedOver && text_->has_rest();
   return parquet_tail_.size() <= kMagic.size() || !parquet_tail_.ends_with(kMagic);
 }
 

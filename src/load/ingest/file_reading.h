@@ -4,6 +4,7 @@
 #include <string>
 
 #include "load/file_sources.h"
+#include "load/ingest/file_positions.h"
 #include "load/ingest/ingest_source.h"
 
 namespace silt {
@@ -16,17 +17,17 @@ class FileReading {
   const FileInfo& file() const { return file_; }
 
   /// Whether the file starts as the one that `position` is in did.
-  bool StartsLike(const Position& position);
+  bool StartsLike(const FilePosition& position);
   /// Whether all of its text, as far as is compared, is the start of the text of `other`.
   bool IsStartOf(FileReading& other);
-  /// What Position::head_hash would be at `offset`.
+  /// What FilePosition::head_hash would be at `offset`.
   uint32_t HeadHash(int64_t offset) const;
-  /// The same for Position::tail_hash; empty if the file ends sooner. Offsets must rise from call
-  /// to call, and Rewind must follow.
+  /// The same for FilePosition::tail_hash; empty if the file ends sooner. Offsets must rise from
+  /// call to call, and Rewind must follow.
   std::optional<uint32_t> TailHash(int64_t offset);
   void Rewind();
-  /// Goes there, if the file is that one. Otherwise stays at the start.
-  bool Resume(const Position& position);
+  /// Moves to `position` if that was taken in this file. Otherwise false, and stays at the start.
+  bool Resume(const FilePosition& position);
   /// Takes a position that marks the file as one never to be loaded.
   void PassOver();
   /// Whether too little of a compressed file is there to compare it with others.
@@ -34,8 +35,8 @@ class FileReading {
   /// Null if there is no more for now.
   ChunkPtr Next(const BatchRequest& request, bool follows);
 
-  /// After the chunks so far. A Parquet file has only its start and its end.
-  Position position() const;
+  /// Just past the chunks given so far. In a Parquet file, that is either its start or its end.
+  FilePosition position() const;
   bool is_parquet() const { return !text_; }
   /// After Next gave null: whether the file was truncated while it was read.
   bool was_rewritten() const { return was_rewritten_; }
@@ -65,7 +66,7 @@ class FileReading {
   bool parquet_is_read_ = false;
 };
 
-/// For Position::stamp.
+/// For FilePosition::stamp.
 uint32_t StampOf(const FileInfo& file);
 
 }  // namespace silt

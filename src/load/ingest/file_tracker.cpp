@@ -20,22 +20,33 @@ namespace {
 /// A listing can miss a file that is being renamed, so it takes several to call one gone.
 constexpr int kListingsUntilGone = 3;
 
+std::optional<FileFormat> FormatOfName(std::string_view path) {
+  const std::string name = ToLower(UnrotatedPath(path));
+  if (name.ends_with(".csv") || name.ends_with(".tsv")) return FileFormat::kCsv;
+  if (name.ends_with(".parquet")) return FileFormat::kParquet;
+  if (name.ends_with("json") || name.ends_with(".jsonl")) return FileFormat::kJson;
+  return std::nullopt;
+}
+
 class FileTracker final : public IngestSource {
  public:
-  FileTracker(std::string location, FormatOptions format, bool follows, Notify notify)
-      : location_(std::move(location)),
-        format_(std::move(format)),
-        follows_(follows),
-        notify_(std::move(notify)) {}
+  FileTracker(const SourceOptions& options, SourceListener listener)
+      : location_(options.location),
+        format_options_(options.format_options),
+        follows_(options.follows),
+        listener_(std::move(listener)) {
+    SetFormat(options.format ? options.format : FormatOfName(location_));
+  }
 
-  NextChunk Begin(const BatchRequest& request, IngestState& state) override {
+  NextChunk Begin(const BatchRequest& request, SourceState& state) override {
     storage_ = request.context.runtime().storage;
     clock_ = request.context.runtime().clock;
+    const StoredSlots stored = ReadSlots(state.positions);
     // What is queued holds only for the positions that this object left.
-    if (!is_committed_ || state.slots != slots_) queue_.clear();
+    if (!is_committed_ || stored.slots != slots_) queue_.clear();
     is_committed_ = false;
-    slots_ = state.has_begun ? state.slots : history_;
-    if (state.has_gaps) {
+    slots_ = state.has_begun ? stored.slots : history_;
+    if (stored.has_gaps) {
       Say("Warning: some positions of this ingest have expired "
           "(delta.setTransactionRetentionDuration). Any of their files that is still there is "
           "loaded again.");
@@ -43,10 +54,9 @@ class FileTracker final : public IngestSource {
     if (queue_.empty()) Plan(!state.has_begun);
     // Even with nothing to load: from now on, a rotated log is not an old one.
     state.has_begun |= may_rotate_;
-    state.slots = slots_;
     return [this, request, &state, taken_bytes = int64_t{0}]() mutable {
       ChunkPtr chunk = Next(request, taken_bytes);
-      if (!chunk) state.slots = slots_;
+      if (!chunk) WriteSlots(slots_, state.positions);
       return chunk;
     };
   }
@@ -56,6 +66,8 @@ class FileTracker final : public IngestSource {
     if (is_caught_up()) waiting_since_ms_ = listed_ms_;
   }
 
+  std::string LastingName(std::string_view name) const override { return UnrotatedPath(name); }
+  const FormatOptions& format() const override { return format_; }
   bool is_caught_up() const override { return queue_.empty() && !must_look_again_; }
   bool has_ended() const override { return !follows_ && is_caught_up(); }
   int64_t waiting_since_ms() const override { return waiting_since_ms_.value_or(listed_ms_); }
@@ -79,10 +91,27 @@ class FileTracker final : public IngestSource {
     }
   }
 
+  void SetFormat(std::optional<FileFormat> format) {
+    if (has_format_ || !format) return;
+    format_ = FormatOptions::Parse(*format, format_options_);
+    has_format_ = true;
+  }
+
+  /// By the first file whose name tells, else JSON. With no file yet, it may stay open.
+  void FindFormat(const std::vector<FileInfo>& files) {
+    for (const FileInfo& file : files) SetFormat(FormatOfName(file.path));
+    if (!files.empty() || !follows_ || location_.ends_with(".log")) SetFormat(FileFormat::kJson);
+  }
+
   void Plan(bool is_first_run) {
+    if (!has_listed_ && follows_ && !SourceExists(*storage_, location_)) {
+      Say(Format("Warning: no file matches '{}' yet; waiting for one.",
+                 NormalizeLocation(location_)));
+    }
     for (int listings = 1;; ++listings) {
       listed_ms_ = clock_->NowMs();
       const SourceListing listing = ListSource(*storage_, location_);
+      if (!has_format_) FindFormat(listing.files);
       if (listing.files.empty() && !follows_) {
         const std::string cause = Format("no file matches '{}'", NormalizeLocation(location_));
         if (is_first_run) {
@@ -93,6 +122,7 @@ class FileTracker final : public IngestSource {
       }
       may_rotate_ = listing.may_rotate;
       if (!std::exchange(has_listed_, true) && is_first_run) PassOverHistory(listing);
+      if (!has_format_) return;
       const std::optional<std::string> edited = Match(listing);
       std::vector<FileInfo> fresh;
       for (const Work& work : queue_) {
@@ -137,7 +167,8 @@ class FileTracker final : public IngestSource {
     }
     // The oldest first, as far as their times tell.
     std::ranges::stable_sort(strangers, {}, &FileInfo::modified_ms);
-    // Each test is weaker than the one before, and so gets only what that has left of all files.
+    // The surest way to match goes through all files first, so that a weaker one cannot take a
+    // slot that belongs to a later file.
     std::erase_if(strangers, [&](const FileInfo& file) { return MatchMoved(file); });
     std::vector<size_t> truncated;
     for (const FileInfo& file : listing.files) {
@@ -167,7 +198,7 @@ class FileTracker final : public IngestSource {
     slot_of_[path] = slot;
   }
 
-  /// Those that were last seen at `path` and have no file yet, the furthest first.
+  /// The slots that were last seen at `path` and have no file yet, the largest offset first.
   std::vector<size_t> FreeSlotsAt(const std::string& path) const {
     std::vector<size_t> slots;
     const auto [first, end] = by_path_.equal_range(PositionHash(path));
@@ -285,7 +316,7 @@ class FileTracker final : public IngestSource {
     for (const std::string& name : {UnrotatedPath(path), std::string(Uncompressed(path))}) {
       const auto owned = slot_of_.find(name);
       if (name == path || owned == slot_of_.end()) continue;
-      const Position& position = slots_[owned->second];
+      const FilePosition& position = slots_[owned->second];
       if (!reading.StartsLike(position)) continue;
       const std::optional<FileInfo> file = storage_->Stat(name);
       const std::unique_ptr<FileReading> origin = file ? Open(*file) : nullptr;
@@ -373,23 +404,26 @@ class FileTracker final : public IngestSource {
   void Say(const std::string& note) {
     constexpr size_t kMostRemembered = 10'000;
     if (said_.size() > kMostRemembered) said_.clear();
-    if (said_.insert(note).second) notify_(note);
+    if (said_.insert(note).second) listener_.notify(note);
   }
 
   const std::string location_;
-  const FormatOptions format_;
+  const StringMap format_options_;
   const bool follows_;
-  const Notify notify_;
+  const SourceListener listener_;
+  FormatOptions format_;
+  bool has_format_ = false;
   std::shared_ptr<Storage> storage_;
   std::shared_ptr<Clock> clock_;
 
-  std::vector<Position> slots_;
+  std::vector<FilePosition> slots_;
   /// For each slot: whether its file has been found, and how many listings in a row had none.
   std::vector<bool> is_owned_;
   std::vector<int> misses_;
   size_t first_maybe_free_ = 0;
-  /// Slots by the path where their file is now, and by the hash of that where it was.
+  /// Slots by the path at which their file is now.
   std::map<std::string, size_t> slot_of_;
+  /// Slots by the hash of the path at which their file was last seen.
   std::multimap<uint32_t, size_t> by_path_;
   Orphans orphans_;
 
@@ -400,17 +434,16 @@ class FileTracker final : public IngestSource {
   int64_t listed_ms_ = 0;
   std::optional<int64_t> waiting_since_ms_;
   bool may_rotate_ = false;
-  /// What was passed over, for as long as no commit holds it.
-  std::vector<Position> history_;
+  /// The logs that were rotated before the first run, kept here until a commit stores them.
+  std::vector<FilePosition> history_;
   std::set<std::string> said_;
 };
 
 }  // namespace
 
-std::unique_ptr<IngestSource> MakeFileSource(std::string location, FormatOptions format,
-                                             bool follows, Notify notify) {
-  return std::make_unique<FileTracker>(std::move(location), std::move(format), follows,
-                                       std::move(notify));
+std::unique_ptr<IngestSource> MakeFileSource(const SourceOptions& options,
+                                             const SourceListener& listener) {
+  return std::make_unique<FileTracker>(options, listener);
 }
 
 }  // namespace silt

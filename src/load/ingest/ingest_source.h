@@ -2,8 +2,8 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
-#include <vector>
 
 #include "exec/context.h"
 #include "load/ingest/positions.h"
@@ -11,14 +11,31 @@
 
 namespace silt {
 
+struct SourceOptions {
+  /// A file, folder or glob; "-" is standard input.
+  std::string location;
+  /// Default: what the source finds fitting.
+  std::optional<FileFormat> format;
+  StringMap format_options;
+  /// Whether to wait for more once all is loaded.
+  bool follows = false;
+};
+
+struct SourceListener {
+  /// Once it is true, the ingest commits what is pending and returns.
+  std::function<bool()> stop_requested;
+  /// Warnings and remarks, from any thread.
+  std::function<void(const std::string&)> notify;
+};
+
 /// What a source needs to know of the batch that it is to fill.
 struct BatchRequest {
   Context& context;
   const Schema& table;
   const ColumnNames& expected;
-  /// It ends with the chunk that reaches this size.
+  /// The batch ends with the chunk that reaches this size.
   int64_t size_bytes = 0;
-  /// A pipe is read until then.
+  /// A source that waits for records does so until then.
   int64_t deadline_ms = 0;
 };
 
@@ -27,13 +44,22 @@ class IngestSource {
  public:
   virtual ~IngestSource() = default;
 
-  /// The records past the positions in `state`, which move on as chunks are taken. Until Committed
-  /// is called, another call gives the same records again.
-  virtual NextChunk Begin(const BatchRequest& request, IngestState& state) = 0;
+  /// Starts a batch of the records past the positions in `state`. When it gives null, `state` has
+  /// moved past them, and is committed with their rows. The commit may fail, or a rival may get
+  /// there first: until Committed is called, the next call must not count on this one.
+  virtual NextChunk Begin(const BatchRequest& request, SourceState& state) = 0;
   virtual void Committed() = 0;
 
-  // These three describe the last batch.
+  /// Whether it waits for records itself, and ends itself when asked to stop. Otherwise the ingest
+  /// sleeps between batches.
+  virtual bool waits_for_records() const { return false; }
+  /// The part of a Chunk::file that is the same whenever its records are read again.
+  virtual std::string LastingName(std::string_view name) const { return std::string(name); }
 
+  // These describe the last batch.
+
+  /// How its chunks are to be decoded.
+  virtual const FormatOptions& format() const = 0;
   /// Whether it took all that there was.
   virtual bool is_caught_up() const = 0;
   /// Whether nothing is left to wait for.
@@ -42,13 +68,17 @@ class IngestSource {
   virtual int64_t waiting_since_ms() const = 0;
 };
 
-using Notify = std::function<void(const std::string&)>;
-
 /// A file, folder or glob, through growth, rotation and truncation.
-std::unique_ptr<IngestSource> MakeFileSource(std::string location, FormatOptions format,
-                                             bool follows, Notify notify);
-/// Reads until its end, or until `stop_requested`.
-std::unique_ptr<IngestSource> MakePipeSource(int descriptor, FormatOptions format,
-                                             std::function<bool()> stop_requested, Notify notify);
+std::unique_ptr<IngestSource> MakeFileSource(const SourceOptions& options,
+                                             const SourceListener& listener);
+/// Standard input.
+std::unique_ptr<IngestSource> MakePipeSource(const SourceOptions& options,
+                                             const SourceListener& listener);
+
+inline std::unique_ptr<IngestSource> OpenSource(const SourceOptions& options,
+                                                const SourceListener& listener) {
+  if (options.location == "-") return MakePipeSource(options, listener);
+  return MakeFileSource(options, listener);
+}
 
 }  // namespace silt

@@ -4,16 +4,16 @@
 
 namespace silt {
 
-Orphans::Key Orphans::HeadOf(const Position& position) {
+Orphans::Key Orphans::HeadOf(const FilePosition& position) {
   return {std::min(position.offset, FileReading::kHeadBytes), position.head_hash};
 }
 
-void Orphans::Add(size_t slot, const Position& position) {
+void Orphans::Add(size_t slot, const FilePosition& position) {
   if (position.is_vacant()) return;
   by_head_[HeadOf(position)].emplace(Key(position.offset, position.tail_hash), slot);
 }
 
-void Orphans::Remove(size_t slot, const Position& position) {
+void Orphans::Remove(size_t slot, const FilePosition& position) {
   const auto tails = by_head_.find(HeadOf(position));
   if (tails == by_head_.end()) return;
   tails->second.erase({Key(position.offset, position.tail_hash), slot});

@@ -12,19 +12,20 @@ namespace silt {
 /// file up costs no more than reading it, however many there are.
 class Orphans {
  public:
-  void Add(size_t slot, const Position& position);
-  /// Unless it is none of them.
-  void Remove(size_t slot, const Position& position);
+  void Add(size_t slot, const FilePosition& position);
+  /// Does nothing for a slot that is no orphan.
+  void Remove(size_t slot, const FilePosition& position);
   bool empty() const { return by_head_.empty(); }
 
-  /// Those whose head and tail `reading` has, the furthest first. It stays at its start.
+  /// The slots whose head and tail hashes fit the file of `reading`, the largest offset first.
+  /// `reading` is left at its start.
   std::vector<size_t> FindIn(FileReading& reading) const;
 
  private:
-  /// The size of the head or the offset, and the hash that goes with it.
+  /// For a head, its size and its hash. For a tail, the offset at which it ends and its hash.
   using Key = std::pair<int64_t, uint32_t>;
   using Tails = std::set<std::pair<Key, size_t>>;
-  static Key HeadOf(const Position& position);
+  static Key HeadOf(const FilePosition& position);
 
   std::map<Key, Tails> by_head_;
 };

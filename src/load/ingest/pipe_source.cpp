@@ -14,14 +14,10 @@ namespace {
 /// A pipe cannot be read again, so a batch's chunks stay in memory until it is committed.
 class PipeSource final : public IngestSource {
  public:
-  PipeSource(int descriptor, FormatOptions format, std::function<bool()> stop_requested,
-             Notify notify)
-      : descriptor_(descriptor),
-        format_(std::move(format)),
-        stop_requested_(std::move(stop_requested)),
-        notify_(std::move(notify)) {}
+  PipeSource(FormatOptions format, SourceListener listener)
+      : format_(std::move(format)), listener_(std::move(listener)) {}
 
-  NextChunk Begin(const BatchRequest& request, IngestState& /*state*/) override {
+  NextChunk Begin(const BatchRequest& request, SourceState& /*state*/) override {
     deadline_ms_ = request.deadline_ms;
     clock_ = request.context.runtime().clock;
     const int64_t limit =
@@ -40,6 +36,8 @@ class PipeSource final : public IngestSource {
     waiting_since_ms_.reset();
   }
 
+  bool waits_for_records() const override { return true; }
+  const FormatOptions& format() const override { return format_; }
   bool is_caught_up() const override { return true; }
   bool has_ended() const override { return is_drained_; }
   int64_t waiting_since_ms() const override { return waiting_since_ms_.value_or(clock_->NowMs()); }
@@ -60,10 +58,11 @@ class PipeSource final : public IngestSource {
       held_bytes_ += std::ssize(chunk->text);
       held_.push_back(std::move(chunk));
     } else if (is_drained_ && !std::exchange(has_said_last_words_, true)) {
-      if (const auto note = text_->TitleNote()) notify_(*note);
+      if (const auto note = text_->TitleNote()) listener_.notify(*note);
       if (text_->has_rest()) {
-        notify_(Format("Warning: line {} of standard input had no end yet, and was not loaded.",
-                       text_->lines() + 1));
+        listener_.notify(
+            Format("Warning: line {} of standard input had no end yet, and was not loaded.",
+                   text_->lines() + 1));
       }
     }
   }
@@ -71,16 +70,16 @@ class PipeSource final : public IngestSource {
   size_t Read(char* out, size_t size) {
     constexpr int64_t kLongestWaitMs = 50;
     while (!is_closed_ && !is_stopped_) {
-      const bool stops = stop_requested_();
+      const bool stops = listener_.stop_requested();
       const int64_t wait_ms = deadline_ms_ - clock_->NowMs();
       if (wait_ms <= 0 && !stops) break;
-      pollfd wanted{.fd = descriptor_, .events = POLLIN};
+      pollfd wanted{.fd = STDIN_FILENO, .events = POLLIN};
       const int ready =
           poll(&wanted, 1, stops ? 0 : static_cast<int>(std::min(wait_ms, kLongestWaitMs)));
       // One more read takes what the writer has handed over already.
       is_stopped_ = stops;
       if (ready == 0) continue;
-      const ssize_t count = ready < 0 ? -1 : read(descriptor_, out, size);
+      const ssize_t count = ready < 0 ? -1 : read(STDIN_FILENO, out, size);
       if (count < 0 && errno != EINTR && errno != EAGAIN) {
         throw Error(ErrorKind::kStorage,
                     "cannot read standard input: " + std::generic_category().message(errno));
@@ -93,10 +92,8 @@ class PipeSource final : public IngestSource {
     return 0;
   }
 
-  int descriptor_;
   FormatOptions format_;
-  std::function<bool()> stop_requested_;
-  Notify notify_;
+  SourceListener listener_;
   std::shared_ptr<Clock> clock_;
   int64_t deadline_ms_ = 0;
   std::optional<int64_t> waiting_since_ms_;
@@ -112,10 +109,15 @@ class PipeSource final : public IngestSource {
 
 }  // namespace
 
-std::unique_ptr<IngestSource> MakePipeSource(int descriptor, FormatOptions format,
-                                             std::function<bool()> stop_requested, Notify notify) {
-  return std::make_unique<PipeSource>(descriptor, std::move(format), std::move(stop_requested),
-                                      std::move(notify));
+std::unique_ptr<IngestSource> MakePipeSource(const SourceOptions& options,
+                                             const SourceListener& listener) {
+  const FileFormat format = options.format.value_or(FileFormat::kJson);
+  if (format == FileFormat::kParquet) {
+    throw Error(ErrorKind::kInvalidInput, "Parquet cannot be read from standard input",
+                "Name the file");
+  }
+  return std::make_unique<PipeSource>(FormatOptions::Parse(format, options.format_options),
+                                      listener);
 }
 
 }  // namespace silt

@@ -11,7 +11,7 @@ std::string CopiedFilePrefix(const TableDefinition& table);
 
 /// For a statement that takes the table from `now` back to `restored`, or replaces it if that is
 /// null. Names the streams whose rows go while their positions stay, so that no run brings them
-/// back. It speaks of a dry run if `outcome` has no commit.
+/// back. It says "would discard" if `outcome` has no commit: in a dry run, or before COMMIT.
 void WarnOfStreams(const Context& context, const Snapshot& now, const Snapshot* restored,
                    Outcome& outcome);
 

@@ -7,7 +7,6 @@
 #include "exec/rows.h"
 #include "exec/scans.h"
 #include "exec/write_rows.h"
-#include "load/source_files.h"
 #include "protocol/json.h"
 #include "storage/path.h"
 
@@ -23,14 +22,15 @@ std::string AsUtf8(const std::string& text) {
   return IsUtf8(text) ? text : PercentEncode(text, " !\"#$&'()*+,/:;<=>?@[\\]^`{|}");
 }
 
-/// The file may have been rotated between two attempts.
-std::string KeyOf(std::string_view file, int64_t line, std::string_view record) {
-  return Format("{}\n{}\n{}", UnrotatedPath(file), line, record);
+/// The same in each attempt that meets the record.
+std::string KeyOf(const IngestSource& source, std::string_view file, int64_t line,
+                  std::string_view record) {
+  return Format("{}\n{}\n{}", source.LastingName(file), line, record);
 }
 
-std::multiset<std::string> KeptSince(Context& context, const OpenTable& table,
-                                     const std::string& target, const std::string& app_id,
-                                     int64_t batch) {
+std::multiset<std::string> KeptSince(Context& context, const IngestSource& source,
+                                     const OpenTable& table, const std::string& target,
+                                     const std::string& app_id, int64_t batch) {
   std::multiset<std::string> keys;
   const std::string scan =
       context.engine().Bind(ScanVersion(table.name, table.log, table.snapshot));
@@ -38,7 +38,7 @@ std::multiset<std::string> KeptSince(Context& context, const OpenTable& table,
            Format("SELECT coalesce(file, ''), coalesce(line, 0), coalesce(record, '') FROM {} "
                   "WHERE target = {} AND app_id = {} AND batch > {}",
                   scan, QuoteString(target), QuoteString(app_id), batch))) {
-    keys.insert(KeyOf(std::get<std::string>(row[0]), std::get<int64_t>(row[1]),
+    keys.insert(KeyOf(source, std::get<std::string>(row[0]), std::get<int64_t>(row[1]),
                       std::get<std::string>(row[2])));
   }
   return keys;
@@ -65,7 +65,7 @@ void CreateBadRecordTable(Session::State& session, const TableName& table) {
 }
 
 void KeepBadRecords(Session::State& session, const TableName& table, const std::string& target,
-                    const std::string& app_id, const IngestState& state,
+                    const std::string& app_id, const IngestSource& source, const IngestState& state,
                     const std::vector<BadRecord>& records) {
   const auto keep = [&](Context& context) {
     const OpenTable open = context.names().Open(table);
@@ -73,13 +73,13 @@ void KeepBadRecords(Session::State& session, const TableName& table, const std::
     // Two ingests with one id must not both find a record missing.
     transaction.SetAppVersion(app_id, state.batch + 1);
     std::multiset<std::string> kept =
-        KeptSince(context, open, target, app_id, state.caught_up_batch);
+        KeptSince(context, source, open, target, app_id, state.caught_up_batch);
     const int64_t now_micros = context.runtime().clock->NowMs() * 1000;
     std::vector<std::vector<Cell>> rows;
     for (const BadRecord& record : records) {
       const std::string file = AsUtf8(record.file);
       const std::string text = AsUtf8(record.text);
-      if (kept.extract(KeyOf(file, record.line, text))) continue;
+      if (kept.extract(KeyOf(source, file, record.line, text))) continue;
       rows.push_back({file, record.line, text, AsUtf8(record.error.context().cause), now_micros,
                       target, app_id, state.batch + 1});
     }

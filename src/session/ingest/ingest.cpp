@@ -1,17 +1,12 @@
 #include "session/ingest/ingest.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 
 #include "base/format.h"
-#include "load/ingest/ingest_source.h"
 #include "load/loader.h"
-#include "load/source_files.h"
 #include "session/ingest/bad_records.h"
 #include "session/ingest/housekeeper.h"
-#include "storage/path.h"
 
 namespace silt {
 namespace {
@@ -22,14 +17,6 @@ double MsSince(Stopwatch::time_point start) {
   return std::chrono::duration<double, std::milli>(Stopwatch::now() - start).count();
 }
 
-std::optional<FileFormat> FormatOfName(std::string_view path) {
-  const std::string name = ToLower(UnrotatedPath(path));
-  if (name.ends_with(".csv") || name.ends_with(".tsv")) return FileFormat::kCsv;
-  if (name.ends_with(".parquet")) return FileFormat::kParquet;
-  if (name.ends_with("json") || name.ends_with(".jsonl")) return FileFormat::kJson;
-  return std::nullopt;
-}
-
 class IngestRun {
  public:
   IngestRun(Session::State& session, const IngestOptions& options, const IngestListener& listener)
@@ -37,7 +24,6 @@ class IngestRun {
         options_(options),
         listener_(listener),
         clock_(*session.runtime().clock),
-        is_pipe_(options.source == "-"),
         housekeeper_(session, listener.notify) {
     plan_.keeps_bad_records = options.bad_records.has_value();
     if (options.select) plan_.select.emplace(*options.select);
@@ -45,21 +31,7 @@ class IngestRun {
 
   void Run() {
     if (!options_.creates) session_.OpenLog(options_.table)->Latest();
-    if (options_.follows && !is_pipe_ && !SourceExists(storage(), options_.source)) {
-      listener_.notify(Format("Warning: no file matches '{}' yet; waiting for one.",
-                              NormalizeLocation(options_.source)));
-    }
-    const std::optional<FileFormat> format = FindFormat();
-    if (!format) return;
-    if (is_pipe_ && format == FileFormat::kParquet) {
-      throw Error(ErrorKind::kInvalidInput, "Parquet cannot be read from standard input",
-                  "Name the file");
-    }
-    plan_.format = FormatOptions::Parse(*format, options_.format_options);
-    source_ =
-        is_pipe_
-            ? MakePipeSource(STDIN_FILENO, plan_.format, listener_.stop_requested, listener_.notify)
-            : MakeFileSource(options_.source, plan_.format, options_.follows, listener_.notify);
+    source_ = OpenSource(options_.source, listener_);
     if (options_.creates && !EnsureTable()) return;
     if (options_.bad_records) CreateBadRecordTable(session_, *options_.bad_records);
     do {
@@ -69,8 +41,6 @@ class IngestRun {
   }
 
  private:
-  Storage& storage() const { return *session_.runtime().storage; }
-
   void SleepUntil(int64_t time_ms) {
     constexpr int64_t kLongestSleepMs = 50;
     // No longer than the interval, should the clock be set back.
@@ -82,43 +52,14 @@ class IngestRun {
     }
   }
 
-  /// False if there is to be none. After a request to stop, one more takes what came meanwhile.
+  /// False if there is to be no next round. After a request to stop there is a last one, which
+  /// takes what has come meanwhile.
   bool AwaitNextRound() {
     if (source_->has_ended()) return false;
-    if (is_pipe_) return true;
+    if (source_->waits_for_records()) return true;
     if (!source_->is_caught_up()) return !listener_.stop_requested();
     SleepUntil(round_ends_ms_);
     return !round_is_last_;
-  }
-
-  /// Empty if it is told to stop while it waits for a first file.
-  std::optional<FileFormat> FindFormat() {
-    if (options_.format) return options_.format;
-    if (is_pipe_) return FileFormat::kJson;
-    if (const auto format = FormatOfName(options_.source)) return format;
-    for (bool is_first = true; is_first || !listener_.stop_requested(); is_first = false) {
-      const SourceListing listing = ListSource(storage(), options_.source);
-      for (const FileInfo& file : listing.files) {
-        if (const auto format = FormatOfName(file.path)) return format;
-      }
-      if (!listing.files.empty() || !options_.follows || options_.source.ends_with(".log"))
-        return FileFormat::kJson;
-      if (is_first && listing.may_rotate && TableExists()) MarkBeginning();
-      SleepUntil(clock_.NowMs() + options_.interval_ms);
-    }
-    return std::nullopt;
-  }
-
-  /// So that a later run does not take the logs that are rotated from now on for old ones.
-  void MarkBeginning() {
-    const auto mark = [&](Context& context) {
-      Transaction transaction = context.Begin(context.names().Open(options_.table));
-      IngestState state = IngestState::Read(transaction, options_.app_id);
-      if (std::exchange(state.has_begun, true)) return Outcome();
-      state.Stage(transaction, options_.app_id);
-      return context.Commit(transaction, Describe(state, {}));
-    };
-    session_.Run(mark, {});
   }
 
   Operation Describe(const IngestState& state, StringMap metrics) const {
@@ -140,13 +81,20 @@ class IngestRun {
     return location && session_.LogAt(*location)->FindLatest();
   }
 
+  /// The result refers to all three arguments.
+  NextChunk BeginBatch(Context& context, const Schema& table, SourceState& state) {
+    expected_ = plan_.ExpectedNames(table);
+    NextChunk next =
+        source_->Begin({context, table, expected_, options_.batch_bytes, round_ends_ms_}, state);
+    plan_.format = source_->format();
+    return next;
+  }
+
   /// Empty if the source has no good record yet.
   Schema Sample(Context& context) {
-    IngestState state;
+    SourceState state;
     const Schema none;
-    const ColumnNames expected = plan_.ExpectedNames(none);
-    const NextChunk next =
-        source_->Begin({context, none, expected, options_.batch_bytes, round_ends_ms_}, state);
+    const NextChunk next = BeginBatch(context, none, state);
     bool has_records = false;
     while (const ChunkPtr chunk = next()) {
       has_records = has_records || chunk->rows || !RecordsOf(*chunk).empty();
@@ -230,13 +178,10 @@ class IngestRun {
     last_batch_ = before.batch;
     plan_.trusts_select = before.batch > 0;
     IngestState state = before;
-    const Schema& schema = table.definition().schema();
-    const ColumnNames expected = plan_.ExpectedNames(schema);
-    const NextChunk next =
-        source_->Begin({context, schema, expected, options_.batch_bytes, round_ends_ms_}, state);
+    const NextChunk next = BeginBatch(context, table.definition().schema(), state.source);
     ChunkPtr first = next();
-    // Logs that are passed over at the beginning make no batch.
-    if (!first && (state.slots == before.slots || !before.has_begun)) {
+    // Choosing where to begin makes no batch.
+    if (!first && (state.source.positions == before.source.positions || !before.source.has_begun)) {
       if (!state.Stage(transaction, options_.app_id)) return {};
       return context.Commit(transaction, Describe(state, {}));
     }
@@ -248,9 +193,9 @@ class IngestRun {
     }
     if (!loaded.bad.empty()) {
       KeepBadRecords(session_, *options_.bad_records, table.log->location(), options_.app_id,
-                     before, loaded.bad);
+                     *source_, before, loaded.bad);
     }
-    state.has_begun = true;
+    state.source.has_begun = true;
     ++state.batch;
     if (source_->is_caught_up()) state.caught_up_batch = state.batch;
     state.Stage(transaction, options_.app_id);
@@ -270,8 +215,8 @@ class IngestRun {
   const IngestOptions& options_;
   const IngestListener& listener_;
   Clock& clock_;
-  const bool is_pipe_;
   LoadPlan plan_;
+  ColumnNames expected_;
   std::unique_ptr<IngestSource> source_;
   Housekeeper housekeeper_;
 

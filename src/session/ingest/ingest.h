@@ -5,20 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "load/text/format_options.h"
+#include "load/ingest/ingest_source.h"
 #include "session/state.h"
 
 namespace silt {
 
 struct IngestOptions {
   TableName table;
-  /// A file, folder or glob; "-" is standard input.
-  std::string source;
+  SourceOptions source;
   std::string app_id;
-  /// Default: by the extension, else JSON.
-  std::optional<FileFormat> format;
-  StringMap format_options;
-  bool follows = false;
   int64_t interval_ms = 1000;
   /// Of the source's text.
   int64_t batch_bytes = int64_t{256} << 20;
@@ -42,12 +37,8 @@ struct IngestedBatch {
   double commit_ms = 0;
 };
 
-struct IngestListener {
-  /// Once it is true, the ingest commits what is pending and returns.
-  std::function<bool()> stop_requested;
+struct IngestListener : SourceListener {
   std::function<void(const IngestedBatch&)> committed;
-  /// Warnings and remarks, from any thread.
-  std::function<void(const std::string&)> notify;
 };
 
 /// Loads each record of the source exactly once, however often it is stopped and run again.
