@@ -72,12 +72,12 @@ add_library(silt::sql ALIAS silt_sql)
 target_link_libraries(silt_sql PUBLIC silt_core
                       PRIVATE $<BUILD_LOCAL_INTERFACE:silt_internal> ${SILT_DUCKDB_LIBRARY})
 silt_compile(silt_sql ${SILT_SQL_OPTIMIZATION})
-target_link_libraries(silt_sql PRIVATE $<LINK_ONLY:simdjson::simdjson> $<LINK_ONLY:Iconv::Iconv>)
+target_link_libraries(silt_sql PRIVATE $<LINK_ONLY:simdjson::simdjson> $<LINK_ONLY:Iconv::Iconv>
+                                       ${SILT_UTF8PROC_LIBRARY})
 
 silt_sources(cli_sources cli)
 add_executable(silt ${cli_sources})
-target_link_libraries(silt PRIVATE silt_sql silt_internal CLI11::CLI11 ${SILT_EDIT_LIBRARY}
-                                   ${SILT_UTF8PROC_LIBRARY})
+target_link_libraries(silt PRIVATE silt_sql silt_internal CLI11::CLI11 ${SILT_EDIT_LIBRARY})
 silt_compile(silt ${SILT_SQL_OPTIMIZATION})
 
 # What `./dev run` needs.

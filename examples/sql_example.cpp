@@ -1,4 +1,4 @@
-// Changes a table with SQL, and queries it before and after.
+// Changes a table with SQL in a transaction, and queries it before and after.
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 #include <arrow/table.h>
@@ -14,8 +14,12 @@ int main(int argc, char** argv) try {
   silt::Session session({.warehouse = argv[1]});
   session.Execute("CREATE TABLE stock (item STRING, units BIGINT) USING DELTA");
   session.Execute("INSERT INTO stock VALUES ('bolt', 40), ('nut', 25)");
-  session.Execute("UPDATE stock SET units = units - 10 WHERE item = ?",
-                  {.positional = {arrow::MakeScalar("bolt")}});
+  const silt::Result commit = session.Transact([&] {
+    session.Execute("UPDATE stock SET units = units - 10 WHERE item = ?",
+                    {.positional = {arrow::MakeScalar("bolt")}});
+    session.Execute("UPDATE stock SET units = units + 1 WHERE item = 'nut'");
+  });
+  std::printf("both updates are version %ld\n", commit.version.value());
 
   const silt::Result result = session.Execute(
       "SELECT (SELECT max(units) FROM stock VERSION AS OF 1) AS earlier, max(units) AS latest "

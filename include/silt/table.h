@@ -80,16 +80,70 @@ struct ScanTask {
   std::optional<int64_t> rows;
 };
 
+/// What a client must understand to read or write the table.
+struct TableProtocol {
+  int reader_version = 0;
+  int writer_version = 0;
+  /// Sorted, such as "deletionVectors". It has those that an older version number implies too.
+  std::vector<std::string> features;
+};
+
+/// What the log says of one commit. Its writer may have left out all but the version and time.
+struct CommitRecord {
+  Version version = 0;
+  /// The time that Table::AsOf goes by.
+  std::chrono::sys_time<std::chrono::milliseconds> time;
+  /// Such as "WRITE" or "MERGE".
+  std::string operation;
+  std::map<std::string, std::string> parameters;
+  /// Those that are whole numbers, such as "numOutputRows".
+  std::map<std::string, int64_t> metrics;
+  std::optional<std::string> user_name;
+  std::optional<std::string> user_metadata;
+  std::optional<std::string> engine_info;
+};
+
+struct VacuumRequest {
+  /// Versions that were current within this time stay readable. Default: the table's
+  /// delta.deletedFileRetentionDuration, which is 7 days unless it is set.
+  std::optional<std::chrono::milliseconds> retention;
+  /// Refuses a retention below the table's, which can take files that others are still using.
+  bool retention_check = true;
+  /// Changes nothing, and reports what would go.
+  bool dry_run = false;
+  /// Takes only files that the log names. That saves a listing, and leaves those of failed writes.
+  bool lite = false;
+};
+
+struct VacuumReport {
+  /// The deleted files, spelled as DataFile::path, and their total size.
+  std::vector<std::string> files;
+  int64_t size_bytes = 0;
+  /// The oldest version that has all its files afterwards. Empty if even the latest lacks one.
+  std::optional<Version> oldest_readable;
+  std::vector<std::string> warnings;
+};
+
 /// One version of a table. It never changes, and reads for as long as VACUUM leaves its files.
 class TableSnapshot {
  public:
   Version version() const;
   /// As Read returns it: every field is nullable, and a variant is struct<metadata, value>.
   std::shared_ptr<arrow::Schema> schema() const;
+  /// As the table defines it, at every depth: NOT NULL fields are not nullable, and a field's
+  /// metadata has keys such as "comment" and "delta.generationExpression". Keys that mean something
+  /// only within this table, such as those of column mapping, are left out.
+  std::shared_ptr<arrow::Schema> declared_schema() const;
+  /// The table's comment.
+  const std::optional<std::string>& description() const;
+  TableProtocol protocol() const;
   const std::vector<std::string>& partition_columns() const;
   const std::map<std::string, std::string>& properties() const;
   /// The last AppTransaction::version committed for `id`.
   std::optional<int64_t> AppVersion(const std::string& id) const;
+
+  /// This version's commit and those before it, newest first, as far as the log still has them.
+  std::vector<CommitRecord> History(std::optional<int64_t> limit = std::nullopt) const;
 
   /// The files that may hold a row for which `filter` is true, going by partition values and
   /// statistics. It understands comparisons of a column with a literal, is_in, is_null, is_valid,
@@ -100,7 +154,16 @@ class TableSnapshot {
   /// The rows, file by file, decoded in parallel and in bounded memory as they are asked for.
   std::shared_ptr<arrow::RecordBatchReader> Read(const ScanOptions& options = {}) const;
 
-  /// The same rows as tasks for RunScan, each of whole files and about `task_bytes` of them.
+  /// The rows that the versions from `first` to this one changed, oldest version first and in
+  /// bounded memory. The columns are those of schema(), then _change_type ("insert", "delete",
+  /// "update_preimage" or "update_postimage"), _commit_version and _commit_timestamp.
+  ///
+  /// Throws kNoSuchVersion if the log no longer has `first`. Throws kInvalidInput if `first` is
+  /// after this version, or one of the versions had delta.enableChangeDataFeed off or columns that
+  /// this one cannot read. A file that VACUUM has taken fails the stream.
+  std::shared_ptr<arrow::RecordBatchReader> ReadChanges(Version first) const;
+
+  /// The rows of Read as tasks for RunScan, each of whole files and about `task_bytes` of them.
   std::vector<ScanTask> PlanScan(const ScanOptions& options = {},
                                  int64_t task_bytes = int64_t{128} << 20) const;
   /// The one task that all workers of an append give to RunAppend, or to Session::RunAppend if
@@ -144,6 +207,18 @@ class Table {
   CommitResult Append(std::shared_ptr<arrow::RecordBatchReader> rows,
                       const AppendOptions& options = {}) const;
   CommitResult Append(std::shared_ptr<arrow::Table> rows, const AppendOptions& options = {}) const;
+
+  /// Each is one version, and keeps the other properties. Turning a feature on raises the protocol
+  /// as far as it needs. They throw kInvalidInput for a bad value, or a "delta." key that is
+  /// unknown or not the user's to change, as a CHECK constraint is; and CommitConflict if the
+  /// table's definition changes meanwhile. A key that is not set is passed over.
+  CommitResult SetProperties(const std::map<std::string, std::string>& properties) const;
+  CommitResult UnsetProperties(const std::vector<std::string>& keys) const;
+
+  /// Deletes, for good, the files that no version within the retention needs. If there are any,
+  /// the history gains VACUUM START and VACUUM END. Throws kInvalidInput for an unsafe retention.
+  /// After any other failure some of the files may be gone; it is safe to run it again.
+  VacuumReport Vacuum(const VacuumRequest& request = {}) const;
 
   /// Publishes results of RunAppend as one version, and fails as Append does. Pass one result for
   /// each part of the input: the files of any other attempt stay invisible until VACUUM takes them.

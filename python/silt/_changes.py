@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from enum import Enum
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
 
 from silt import _metrics
 from silt._bridge import Streams, check_positive, refuse
@@ -16,8 +16,17 @@ from silt._inputs import encode_rows
 from silt.exceptions import DeltaError
 from silt.schema import Field
 
-if TYPE_CHECKING:
-    from silt._table import DeltaTable
+
+class Target(Protocol):
+    """What these classes need of the DeltaTable that made them."""
+
+    def file_uris(self, partition_filters: Filters | None) -> list[str]: ...
+
+    def protocol(self) -> tuple[int, int, object, object]: ...
+
+    def _change(
+        self, name: str, arguments: Mapping[str, Any], streams: Streams | None = None
+    ) -> dict[str, Any]: ...
 
 
 def encode_updates(updates: Mapping[str, str]) -> list[dict[str, Any]]:
@@ -33,7 +42,7 @@ class TableMerger:
     Predicates and the values of `updates` are SQL expressions.
     """
 
-    def __init__(self, table: DeltaTable, source: Any, arguments: dict[str, Any]) -> None:
+    def __init__(self, table: Target, source: Any, arguments: dict[str, Any]) -> None:
         self._table = table
         self._source = source
         self._arguments = arguments
@@ -99,7 +108,7 @@ class TableOptimizer:
     `max_concurrent_tasks` is the number of threads that write.
     """
 
-    def __init__(self, table: DeltaTable) -> None:
+    def __init__(self, table: Target) -> None:
         self._table = table
 
     def compact(
@@ -206,7 +215,7 @@ _READER_FEATURES = {
 class TableAlterer:
     """Changes to a table's definition, each one commit. SQL's ALTER TABLE has more."""
 
-    def __init__(self, table: DeltaTable) -> None:
+    def __init__(self, table: Target) -> None:
         self._table = table
 
     def add_feature(
@@ -219,10 +228,9 @@ class TableAlterer:
     ) -> None:
         """Lists features in the protocol, which locks out clients that lack them."""
         features = feature if isinstance(feature, list) else [feature]
-        protocol = self._table.protocol()
+        reader_version, writer_version, *_ = self._table.protocol()
         if not allow_protocol_versions_increase and (
-            protocol.min_writer_version < 7
-            or (protocol.min_reader_version < 3 and not _READER_FEATURES.isdisjoint(features))
+            writer_version < 7 or (reader_version < 3 and not _READER_FEATURES.isdisjoint(features))
         ):
             raise DeltaError(
                 "that would raise the table's protocol; pass allow_protocol_versions_increase=True"

@@ -6,8 +6,8 @@
 #include "cli/printer.h"
 #include "cli/signals.h"
 #include "cli/subcommand.h"
+#include "data/feed_reader.h"
 #include "session/state.h"
-#include "statements/inspect/table_changes.h"
 
 namespace silt {
 namespace {
@@ -34,7 +34,8 @@ class FeedPrinter {
       ChangeFeed feed = ReadChangeFeed(*open.log, first, last);
       next = last + 1;
       if (feed.changes.empty() && columns_) return Outcome();
-      const BatchReader rows = ChangeRows(context.runtime(), std::move(feed)).open();
+      const BatchReader rows =
+          ReadFeedRows(context.runtime(), std::make_shared<ChangeFeed>(std::move(feed)));
       const bool is_new = !columns_ || !columns_->Equals(*rows->schema());
       columns_ = rows->schema();
       PrintRows(*rows, {.format = format_, .header = is_new});

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/signals.h"
-#include "cli/table_layout.h"
+#include "display/table_layout.h"
 #include "protocol/json.h"
 
 namespace silt {
@@ -132,7 +132,8 @@ int64_t PrintTable(arrow::RecordBatchReader& rows, std::optional<int64_t> limit)
                         .is_number = arrow::is_numeric(id) || arrow::is_decimal(id),
                         .may_shorten = !arrow::is_primitive(id) && !arrow::is_decimal(id)});
   }
-  TableLayout layout(std::move(headings), TerminalWidth(Stream::kOutput));
+  TableLayout layout(std::move(headings), TerminalWidth(Stream::kOutput),
+                     {.print = PrintOutput, .paint = std::bind_front(Paint, Stream::kOutput)});
   const auto take = [&](const arrow::ArrayVector& columns, int64_t row) {
     TableLayout::Row cells(columns.size());
     for (size_t i = 0; i < columns.size(); ++i) {

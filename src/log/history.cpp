@@ -96,13 +96,15 @@ std::vector<CommitTime> CommitTimes(DeltaLog& log) {
   return times;
 }
 
-std::vector<HistoryEntry> ReadHistory(DeltaLog& log, std::optional<int64_t> limit) {
+std::vector<HistoryEntry> ReadHistory(DeltaLog& log, std::optional<int64_t> limit,
+                                      std::optional<Version> last) {
   const Timeline timeline(log);
   const std::vector<CommitTime>& commits = timeline.commits();
-  const int64_t all = std::ssize(commits);
+  const int64_t all = std::ranges::count_if(
+      commits, [&](const CommitTime& commit) { return !last || commit.version <= *last; });
   std::vector<HistoryEntry> history(std::clamp<int64_t>(limit.value_or(all), 0, all));
   ParallelFor(history.size(), timeline.ThreadsFor(history.size()),
-              [&](size_t i) { history[i] = timeline.Read(commits[commits.size() - 1 - i]); });
+              [&](size_t i) { history[i] = timeline.Read(commits[all - 1 - i]); });
   return history;
 }
 

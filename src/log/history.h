@@ -30,8 +30,9 @@ int64_t InCommitTimestamp(const LogFolder& folder, Version version, const Commit
 
 /// Every commit that the log still holds, oldest first.
 std::vector<CommitTime> CommitTimes(DeltaLog& log);
-/// Newest first.
-std::vector<HistoryEntry> ReadHistory(DeltaLog& log, std::optional<int64_t> limit);
+/// Newest first, from the version `last` or else the latest.
+std::vector<HistoryEntry> ReadHistory(DeltaLog& log, std::optional<int64_t> limit,
+                                      std::optional<Version> last = std::nullopt);
 /// The oldest version whose snapshot can still be built.
 Version EarliestVersion(DeltaLog& log);
 /// The last version committed at or before `time_ms`. Throws kNoSuchVersion for a time before the

@@ -4,7 +4,6 @@
 #include <arrow/buffer.h>
 #include <arrow/compute/expression.h>
 #include <arrow/scalar.h>
-#include <arrow/util/key_value_metadata.h>
 
 #include "base/arrow_status.h"
 #include "base/format.h"
@@ -88,13 +87,6 @@ Predicate WithoutReals(Predicate predicate, const Schema& schema) {
   return predicate;
 }
 
-/// Arrow's own keys, and those that only mean something within one table, are not carried over.
-bool IsPortableKey(std::string_view key) {
-  return std::ranges::none_of(std::array{"ARROW:", "PARQUET:", "_PL", "delta.columnMapping.",
-                                         "delta.typeChanges", "delta.identity.highWaterMark"},
-                              [&](const char* prefix) { return key.starts_with(prefix); });
-}
-
 }  // namespace
 
 std::shared_ptr<arrow::Scalar> ToScalar(const Call& call, const Arguments& value) {
@@ -155,33 +147,6 @@ Input ToInput(const Call& call, const Arguments& input) {
   const BatchReader& stream = call.Stream(input);
   return input.Flag("in_memory") ? Input::FromTable(Unwrap(stream->ToTable()))
                                  : Input::FromStream(stream);
-}
-
-Schema ToDeltaSchema(const arrow::Schema& schema) {
-  Schema columns = FromArrowSchema(schema);
-  for (int i = 0; i < schema.num_fields(); ++i) {
-    if (!schema.field(i)->metadata()) continue;
-    for (const auto& [key, value] : schema.field(i)->metadata()->sorted_pairs()) {
-      if (!IsPortableKey(key) || !IsUtf8(key) || !IsUtf8(value)) continue;
-      const bool is_json = key.starts_with("delta.identity.") &&
-                           (ParseNumber<int64_t>(value) || value == "true" || value == "false");
-      columns[i].metadata[key] = is_json ? value : QuoteJson(value);
-    }
-  }
-  return columns;
-}
-
-std::shared_ptr<arrow::Schema> ToDeclaredArrowSchema(const Schema& schema) {
-  arrow::FieldVector fields;
-  for (const Field& column : schema) {
-    const auto metadata = std::make_shared<arrow::KeyValueMetadata>();
-    for (const auto& [key, json] : column.metadata) {
-      if (IsPortableKey(key)) metadata->Append(key, UnquoteJson(json).value_or(json));
-    }
-    fields.push_back(arrow::field(column.name, ToArrowType(column.type), column.nullable,
-                                  metadata->size() > 0 ? metadata : nullptr));
-  }
-  return arrow::schema(std::move(fields));
 }
 
 TableName ToTableName(const Call& call) {

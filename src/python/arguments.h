@@ -1,11 +1,10 @@
 #pragma once
 
-#include <optional>
-
 #include "exec/context.h"
 #include "python/call.h"
+#include "statements/inspect/read_table.h"
 
-// The package's forms of values, filters, rows and schemas, as the library's types.
+// The package's forms of values, filters and rows, as the library's types.
 namespace silt::python {
 
 /// {"type": a Delta type, "text": as a partition value, or hex}, or the first cell of a "stream".
@@ -13,12 +12,6 @@ std::shared_ptr<arrow::Scalar> ToScalar(const Call& call, const Arguments& value
 
 /// {"sql": text} or a value.
 SqlText ToExpression(const Call& call, const Arguments& expression);
-
-struct Condition {
-  SqlText sql;
-  /// Set where the files can be chosen without starting the engine.
-  std::optional<Predicate> predicate;
-};
 
 /// As in deltalake's expressions, a backslash in a string stands for itself.
 SqlText ParseStandardExpression(std::string_view text);
@@ -28,11 +21,6 @@ Condition ToCondition(const Call& call, const Arguments& tree, const Schema& sch
 
 /// {"stream": position, "in_memory": whether it may be held, and so be read again}.
 Input ToInput(const Call& call, const Arguments& input);
-
-/// FromArrowSchema, with the metadata of the columns, such as comments.
-Schema ToDeltaSchema(const arrow::Schema& schema);
-/// ToArrowSchema, with the nullability and metadata of the columns.
-std::shared_ptr<arrow::Schema> ToDeclaredArrowSchema(const Schema& schema);
 
 /// The table at the call's "location".
 TableName ToTableName(const Call& call);

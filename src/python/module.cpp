@@ -3,7 +3,6 @@
 #include <arrow/c/bridge.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <utility>
 
@@ -20,12 +19,37 @@ constexpr const char* kHandleName = "silt.handle";
 constexpr const char* kStreamName = "arrow_array_stream";
 constexpr const char* kSchemaName = "arrow_schema";
 
-/// By ErrorKind.
-constexpr std::array kErrorNames = {
-    "invalid_input",        "not_found",   "already_exists", "no_such_version", "schema_mismatch",
-    "constraint_violation", "unsupported", "damaged",        "storage",         "conflict",
-    "commit_unknown",       "interrupted", "out_of_memory"};
-static_assert(kErrorNames.size() == static_cast<size_t>(ErrorKind::kOutOfMemory) + 1);
+const char* NameOf(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::kInvalidInput:
+      return "invalid_input";
+    case ErrorKind::kNotFound:
+      return "not_found";
+    case ErrorKind::kAlreadyExists:
+      return "already_exists";
+    case ErrorKind::kNoSuchVersion:
+      return "no_such_version";
+    case ErrorKind::kSchemaMismatch:
+      return "schema_mismatch";
+    case ErrorKind::kConstraintViolation:
+      return "constraint_violation";
+    case ErrorKind::kUnsupported:
+      return "unsupported";
+    case ErrorKind::kDamaged:
+      return "damaged";
+    case ErrorKind::kStorage:
+      return "storage";
+    case ErrorKind::kConflict:
+      return "conflict";
+    case ErrorKind::kCommitUnknown:
+      return "commit_unknown";
+    case ErrorKind::kInterrupted:
+      return "interrupted";
+    case ErrorKind::kOutOfMemory:
+      return "out_of_memory";
+  }
+  return "internal";
+}
 
 /// A forked child neither uses nor destroys its parent's, whose threads are gone.
 struct OwnedHandle {
@@ -129,7 +153,7 @@ struct Response {
       text = reply.values.ToString();
       handle = std::move(reply.handle);
     } catch (const Error& error) {
-      Fail(kErrorNames.at(static_cast<size_t>(error.kind())), error);
+      Fail(NameOf(error.kind()), error);
     } catch (const std::bad_alloc& error) {
       Fail("out_of_memory", error);
     } catch (const std::exception& error) {

@@ -10,6 +10,7 @@
 #include "session/dispatch.h"
 #include "session/state.h"
 #include "sql/parser.h"
+#include "table/declared_schema.h"
 
 // Connections, SQL, results and schemas.
 namespace silt::python {

@@ -1,21 +1,16 @@
-#include <arrow/array/array_base.h>
-
-#include <set>
-
-#include "base/format.h"
 #include "engine/quote.h"
-#include "log/checkpoint_writer.h"
-#include "log/log_cleanup.h"
 #include "protocol/schema_text.h"
 #include "python/arguments.h"
 #include "session/state.h"
 #include "silt/table.h"
 #include "sql/parser.h"
 #include "statements/ddl/convert.h"
+#include "statements/dml/merge_all.h"
 #include "statements/dml/save.h"
 #include "statements/maintain/optimize.h"
+#include "statements/maintain/upkeep.h"
 #include "statements/statements.h"
-#include "storage/path.h"
+#include "table/declared_schema.h"
 
 // Each builds the statement that SQL would, and runs it.
 namespace silt::python {
@@ -90,23 +85,25 @@ std::vector<Assignment> ToAssignments(const Call& call, const Arguments& given) 
 }
 
 template <typename Enum>
-Enum Choose(const std::string& name, std::initializer_list<std::string_view> names_in_order) {
-  const auto found = std::ranges::find(names_in_order, name);
-  if (found == names_in_order.end()) throw std::logic_error("no such choice: " + name);
-  return static_cast<Enum>(found - names_in_order.begin());
+Enum Choose(const std::string& name, const std::map<std::string, Enum>& choices) {
+  return choices.at(name);
 }
 
 Save ToSave(const Call& call) {
   const Arguments& given = call.arguments;
-  Save save{
-      .table = ToTableName(call),
-      .mode = Choose<Save::Mode>(given.Text("mode"), {"error", "append", "overwrite", "ignore"}),
-      .columns = Choose<Save::Columns>(given.OptionalText("schema_mode").value_or(""),
-                                       {"", "merge", "overwrite"}),
-      .name = given.OptionalText("name"),
-      .description = given.OptionalText("description"),
-      .properties = given.TextMap("configuration"),
-      .replace_where = Expression(given, "predicate")};
+  Save save{.table = ToTableName(call),
+            .mode = Choose<Save::Mode>(given.Text("mode"), {{"error", Save::Mode::kError},
+                                                            {"append", Save::Mode::kAppend},
+                                                            {"overwrite", Save::Mode::kOverwrite},
+                                                            {"ignore", Save::Mode::kIgnore}}),
+            .columns = Choose<Save::Columns>(given.OptionalText("schema_mode").value_or(""),
+                                             {{"", Save::Columns::kKeep},
+                                              {"merge", Save::Columns::kMerge},
+                                              {"overwrite", Save::Columns::kReplace}}),
+            .name = given.OptionalText("name"),
+            .description = given.OptionalText("description"),
+            .properties = given.TextMap("configuration"),
+            .replace_where = Expression(given, "predicate")};
   if (given.Has("partition_by")) save.partition_by = given.TextList("partition_by");
   if (given.Has("schema")) save.schema = ParseSchema(given.Text("schema"));
   if (given.Has("data")) {
@@ -143,6 +140,8 @@ Reply DeleteRows(const Call& call) {
 }
 
 Reply MergeRows(const Call& call) {
+  using When = MergeClause::When;
+  using Action = MergeClause::Action;
   const Arguments& given = call.arguments;
   Merge merge{.table = ToTableName(call),
               .alias = given.OptionalText("target_alias").value_or(""),
@@ -152,19 +151,20 @@ Reply MergeRows(const Call& call) {
   ParseMergeCondition(given.Text("predicate"), merge);
   const Schema source = ToDeltaSchema(*call.Stream(given.Object("data"))->schema());
   for (const Arguments& entry : given.Objects("clauses")) {
-    MergeClause& clause = merge.clauses.emplace_back(MergeClause{
-        .when = Choose<MergeClause::When>(entry.Text("when"),
-                                          {"matched", "not_matched", "not_matched_by_source"}),
-        .action = Choose<MergeClause::Action>(entry.Text("action"), {"update", "delete", "insert"}),
-        .condition = Expression(entry, "predicate"),
-        .star = entry.Has("except_cols"),
-        .except = entry.TextList("except_cols"),
-        .assignments = ToAssignments(call, entry)});
-    // "All" means all of the source's columns, where SQL's * means all of the table's.
-    for (const Field& column : call.snapshot->table().schema()) {
-      if (clause.star && !FindField(source, column.name)) clause.except.push_back(column.name);
-    }
+    merge.clauses.push_back(
+        {.when = Choose<When>(entry.Text("when"),
+                              {{"matched", When::kMatched},
+                               {"not_matched", When::kNotMatched},
+                               {"not_matched_by_source", When::kNotMatchedBySource}}),
+         .action = Choose<Action>(entry.Text("action"), {{"update", Action::kUpdate},
+                                                         {"delete", Action::kDelete},
+                                                         {"insert", Action::kInsert}}),
+         .condition = Expression(entry, "predicate"),
+         .star = entry.Has("except_cols"),
+         .except = entry.TextList("except_cols"),
+         .assignments = ToAssignments(call, entry)});
   }
+  LimitStarsToSource(merge, call.snapshot->table().schema(), source);
   return RunStatement(call, merge);
 }
 
@@ -175,20 +175,13 @@ Reply RestoreVersion(const Call& call) {
   return RunStatement(call, Restore{ToTableName(call), {time_ms.has_value(), {value, value}}});
 }
 
-/// With "paths": the result's first column, relative to the table.
+/// With "paths": the files that the statement lists.
 template <typename Kind>
 Reply RunListingFiles(const Call& call, const Kind& statement, const StatementOptions& options) {
   const Outcome outcome =
       call.Run([&](Context& context) { return Execute(context, statement); }, options);
-  std::vector<std::string> paths;
-  while (const Batch batch = NextBatch(*outcome.rows)) {
-    for (int64_t row = 0; row < batch->num_rows(); ++row) {
-      const auto path = std::get<std::string>(LiteralAt(*batch->column(0), row));
-      paths.emplace_back(RelativeTo(call.snapshot->table().location, path).value_or(path));
-    }
-  }
   Reply reply = ToReply(call, outcome);
-  reply.values.TextList("paths", paths);
+  reply.values.TextList("paths", ListedFiles(outcome, call.snapshot->table().location));
   return reply;
 }
 
@@ -209,20 +202,11 @@ Reply RepairTable(const Call& call) {
                          ToOptions(call));
 }
 
-/// The sizes of the files that an OPTIMIZE added and removed, and its number of partitions.
-void DescribeRewrite(DeltaLog& log, const Snapshot& committed, JsonObject& values) {
-  const Actions commit = log.ReadCommit(committed.version());
-  std::set<PartitionValues> partitions;
-  const auto sizes = [&](const auto& files) {
-    std::vector<std::string> numbers;
-    for (const FileAction& file : files) {
-      numbers.push_back(std::to_string(file.size_bytes));
-      partitions.insert(file.partition_values);
-    }
-    return JsonArray(numbers);
-  };
-  values.Raw("added", sizes(commit.adds)).Raw("removed", sizes(commit.removes));
-  values.Number("partitions", std::ssize(partitions));
+std::string JsonNumbers(const std::vector<int64_t>& numbers) {
+  std::vector<std::string> texts;
+  texts.reserve(numbers.size());
+  for (const int64_t number : numbers) texts.push_back(std::to_string(number));
+  return JsonArray(texts);
 }
 
 Reply OptimizeFiles(const Call& call) {
@@ -246,7 +230,11 @@ Reply OptimizeFiles(const Call& call) {
       options);
   Reply reply = ToReply(call, outcome);
   if (outcome.committed) {
-    DescribeRewrite(*call.session->OpenLog(statement.table), *outcome.committed, reply.values);
+    const RewrittenFiles files =
+        DescribeRewrite(*call.session->OpenLog(statement.table), outcome.committed->version());
+    reply.values.Raw("added", JsonNumbers(files.added_bytes))
+        .Raw("removed", JsonNumbers(files.removed_bytes))
+        .Number("partitions", files.partitions);
   }
   return reply;
 }
@@ -290,19 +278,11 @@ Reply Alter(const Call& call) {
   return RunStatement(call, AlterTable{ToTableName(call), ToAlteration(call)});
 }
 
-Reply MaintainLog(const Call& call) {
-  call.Run(
-      [&](Context& context) {
-        const OpenTable table = context.names().Open(ToTableName(call));
-        context.Begin(table);  // Refuses a table that silt cannot write.
-        if (call.arguments.Flag("checkpoint")) {
-          WriteCheckpoint(*table.log, *table.snapshot);
-        } else {
-          CleanUpLog(*table.log, *table.snapshot);
-        }
-        return Outcome();
-      },
-      {});
+Reply MaintainTheLog(const Call& call) {
+  using Work = MaintainLog::Work;
+  const MaintainLog statement{
+      ToTableName(call), call.arguments.Flag("checkpoint") ? Work::kCheckpoint : Work::kCleanUp};
+  call.Run([&](Context& context) { return Execute(context, statement); }, {});
   return {};
 }
 
@@ -378,7 +358,7 @@ Calls WriteCalls() {
           {"repair", RepairTable},
           {"optimize", OptimizeFiles},
           {"alter", Alter},
-          {"maintain_log", MaintainLog},
+          {"maintain_log", MaintainTheLog},
           {"plan_write", PlanWrite},
           {"run_write", RunWrite},
           {"commit_write", CommitWrite},

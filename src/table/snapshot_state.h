@@ -1,14 +1,13 @@
 #pragma once
 
 #include "base/resources.h"
-#include "log/snapshot.h"
+#include "log/delta_log.h"
 #include "silt/table.h"
-#include "storage/storage.h"
 
 namespace silt {
 
 struct TableSnapshot::State {
-  Runtime runtime;
+  std::shared_ptr<DeltaLog> log;
   Resources resources;
   SnapshotPtr snapshot;
 };

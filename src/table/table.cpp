@@ -13,6 +13,7 @@
 #include "table/task_format.h"
 #include "table/workers.h"
 #include "txn/transaction.h"
+#include "txn/vacuum.h"
 
 namespace silt {
 namespace {
@@ -56,7 +57,7 @@ struct Table::State {
 
   TableSnapshot Wrap(SnapshotPtr snapshot) const {
     return TableSnapshot(
-        std::make_shared<TableSnapshot::State>(log->runtime(), resources, std::move(snapshot)));
+        std::make_shared<TableSnapshot::State>(log, resources, std::move(snapshot)));
   }
 
   std::shared_ptr<DeltaLog> log;
@@ -112,6 +113,39 @@ CommitResult Table::Append(BatchReader rows, const AppendOptions& options) const
 CommitResult Table::Append(std::shared_ptr<arrow::Table> rows, const AppendOptions& options) const {
   return Append(rows ? std::make_shared<arrow::TableBatchReader>(std::move(rows)) : BatchReader(),
                 options);
+}
+
+CommitResult Table::SetProperties(const StringMap& properties) const {
+  if (properties.empty()) return {};
+  Transaction transaction(state_->log, state_->log->Latest(), state_->resources);
+  Metadata metadata = transaction.table().metadata;
+  for (const auto& [key, value] : properties) SetProperty(metadata.configuration, key, value);
+  transaction.UpdateMetadata(std::move(metadata));
+  return ToResult(transaction.Commit({"SET TBLPROPERTIES", {{"properties", ToJson(properties)}}}));
+}
+
+CommitResult Table::UnsetProperties(const std::vector<std::string>& keys) const {
+  Transaction transaction(state_->log, state_->log->Latest(), state_->resources);
+  Metadata metadata = transaction.table().metadata;
+  for (const std::string& key : keys) UnsetProperty(metadata.configuration, key);
+  if (metadata == transaction.table().metadata) return {};
+  transaction.UpdateMetadata(std::move(metadata));
+  return ToResult(transaction.Commit(
+      {"UNSET TBLPROPERTIES", {{"properties", ToJson(keys)}, {"ifExists", "true"}}}));
+}
+
+VacuumReport Table::Vacuum(const VacuumRequest& request) const {
+  VacuumOptions options{.lite = request.lite, .retention_check = request.retention_check};
+  if (request.retention) options.retention_ms = request.retention->count();
+  const VacuumPlan plan = PlanVacuum(*state_->log, state_->log->Latest(), options);
+  VacuumResult result =
+      request.dry_run ? VacuumResult{plan.files, plan.size_bytes} : RunVacuum(state_->log, plan);
+  VacuumReport report{.size_bytes = result.size_bytes,
+                      .oldest_readable = plan.oldest_readable,
+                      .warnings = std::move(result.warnings)};
+  report.files.reserve(result.files.size());
+  for (FileInfo& file : result.files) report.files.push_back(std::move(file.path));
+  return report;
 }
 
 CommitResult Table::CommitAppend(const std::vector<std::string>& results,

@@ -1,9 +1,13 @@
 #include "data/compaction.h"
 #include "data/data_reader.h"
+#include "data/feed_reader.h"
+#include "log/history.h"
 #include "protocol/arrow_schema.h"
 #include "protocol/features.h"
 #include "storage/path.h"
+#include "table/declared_schema.h"
 #include "table/expression_predicate.h"
+#include "table/selection.h"
 #include "table/snapshot_state.h"
 #include "table/task_format.h"
 #include "table/workers.h"
@@ -11,25 +15,8 @@
 namespace silt {
 namespace {
 
-std::vector<AddFile> SelectFiles(const Snapshot& snapshot,
-                                 const arrow::compute::Expression& filter) {
-  const Predicate predicate = ToPredicate(filter, snapshot.table().schema());
-  const FileList& files = snapshot.files();
-  std::vector<AddFile> selected;
-  for (const FileIndex index : files.Select(snapshot.table(), predicate, files.AllIndexes())) {
-    selected.push_back(files.Get(index));
-  }
-  return selected;
-}
-
-std::optional<std::vector<size_t>> ColumnPositions(const Schema& schema,
-                                                   const ScanOptions& options) {
-  if (!options.columns) return std::nullopt;
-  std::vector<size_t> positions;
-  for (const std::string& name : *options.columns) {
-    positions.push_back(&RequireField(schema, {name}) - schema.data());
-  }
-  return positions;
+std::vector<AddFile> FilesFor(const Snapshot& snapshot, const arrow::compute::Expression& filter) {
+  return SelectFiles(snapshot, ToPredicate(filter, snapshot.table().schema())).Get();
 }
 
 Task NewTask(std::string_view kind, const Snapshot& snapshot) {
@@ -44,6 +31,19 @@ std::shared_ptr<arrow::Schema> TableSnapshot::schema() const {
   return ToArrowSchema(state_->snapshot->table().schema());
 }
 
+std::shared_ptr<arrow::Schema> TableSnapshot::declared_schema() const {
+  return ToDeclaredArrowSchema(state_->snapshot->table().schema(), /*nested=*/true);
+}
+
+const std::optional<std::string>& TableSnapshot::description() const {
+  return state_->snapshot->table().metadata.description;
+}
+
+TableProtocol TableSnapshot::protocol() const {
+  const Protocol& protocol = state_->snapshot->table().protocol;
+  return {protocol.reader_version, protocol.writer_version, SupportedFeatures(protocol)};
+}
+
 const std::vector<std::string>& TableSnapshot::partition_columns() const {
   return state_->snapshot->table().metadata.partition_columns;
 }
@@ -53,16 +53,33 @@ const StringMap& TableSnapshot::properties() const {
 }
 
 std::optional<int64_t> TableSnapshot::AppVersion(const std::string& id) const {
-  const auto& transactions = state_->snapshot->transactions();
-  const auto found = transactions.find(id);
-  if (found == transactions.end()) return std::nullopt;
-  return found->second.version;
+  return AppVersionOf(*state_->snapshot, id);
+}
+
+std::vector<CommitRecord> TableSnapshot::History(std::optional<int64_t> limit) const {
+  std::vector<CommitRecord> history;
+  for (const HistoryEntry& entry : ReadHistory(*state_->log, limit, version())) {
+    const CommitInfo& info = entry.info;
+    CommitRecord& commit =
+        history.emplace_back(CommitRecord{.version = entry.version,
+                                          .time = std::chrono::sys_time<std::chrono::milliseconds>(
+                                              std::chrono::milliseconds(entry.time_ms)),
+                                          .operation = info.operation,
+                                          .parameters = info.parameters,
+                                          .user_name = info.user_name,
+                                          .user_metadata = info.user_metadata,
+                                          .engine_info = info.engine_info});
+    for (const auto& [name, text] : info.metrics) {
+      if (const auto count = ParseNumber<int64_t>(text)) commit.metrics[name] = *count;
+    }
+  }
+  return history;
 }
 
 std::vector<DataFile> TableSnapshot::Files(const arrow::compute::Expression& filter) const {
   const TableDefinition& table = state_->snapshot->table();
   std::vector<DataFile> result;
-  for (AddFile& file : SelectFiles(*state_->snapshot, filter)) {
+  for (AddFile& file : FilesFor(*state_->snapshot, filter)) {
     DataFile& entry = result.emplace_back(ResolveLogPath(table.location, file.path),
                                           file.size_bytes, file.LiveRows());
     entry.has_deletion_vector = file.deletion_vector.has_value();
@@ -77,15 +94,21 @@ std::vector<DataFile> TableSnapshot::Files(const arrow::compute::Expression& fil
 
 BatchReader TableSnapshot::Read(const ScanOptions& options) const {
   const TableDefinition& table = state_->snapshot->table();
-  return ReadDataFiles(state_->runtime, table, SelectFiles(*state_->snapshot, options.file_filter),
-                       {.columns = ColumnPositions(table.schema(), options)}, state_->resources);
+  return ReadDataFiles(
+      state_->log->runtime(), table, FilesFor(*state_->snapshot, options.file_filter),
+      {.columns = SelectColumns(table.schema(), options.columns)}, state_->resources);
+}
+
+BatchReader TableSnapshot::ReadChanges(Version first) const {
+  return ReadFeedRows(state_->log->runtime(),
+                      std::make_shared<ChangeFeed>(ReadChangeFeed(*state_->log, first, version())));
 }
 
 std::vector<ScanTask> TableSnapshot::PlanScan(const ScanOptions& options,
                                               int64_t task_bytes) const {
   const Snapshot& snapshot = *state_->snapshot;
-  return PlanScanTasks(snapshot, SelectFiles(snapshot, options.file_filter),
-                       ColumnPositions(snapshot.table().schema(), options), task_bytes);
+  return PlanScanTasks(snapshot, FilesFor(snapshot, options.file_filter),
+                       SelectColumns(snapshot.table().schema(), options.columns), task_bytes);
 }
 
 std::vector<ScanTask> PlanScanTasks(const Snapshot& snapshot, std::vector<AddFile> files,

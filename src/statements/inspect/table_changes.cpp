@@ -1,98 +1,14 @@
 #include "statements/inspect/table_changes.h"
 
-#include <arrow/array/util.h>
-#include <arrow/type.h>
-
-#include <deque>
-
-#include "base/arrow_status.h"
 #include "base/format.h"
 #include "base/time.h"
-#include "data/data_reader.h"
-#include "data/data_writer.h"
-#include "exec/rows.h"
+#include "data/feed_reader.h"
 #include "exec/scans.h"
 #include "log/history.h"
-#include "protocol/arrow_schema.h"
 #include "statements/statements.h"
 
 namespace silt {
 namespace {
-
-using Kind = FileChange::Kind;
-
-class FeedReader {
- public:
-  FeedReader(Runtime runtime, std::shared_ptr<const ChangeFeed> feed)
-      : runtime_(std::move(runtime)), feed_(std::move(feed)), with_type_(feed_->table) {
-    with_type_.metadata.schema.push_back(TextColumn(std::string(kChangeTypeColumn)));
-    columns_ = with_type_.schema();
-    columns_.push_back(LongColumn("_commit_version"));
-    columns_.push_back(TimeColumn("_commit_timestamp"));
-    schema_ = ToArrowSchema(columns_);
-  }
-
-  const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
-
-  Batch Next() {
-    while (!parts_.empty() || next_ < feed_->changes.size()) {
-      if (parts_.empty()) {
-        Open(feed_->changes[next_++]);
-      } else if (const Batch rows = NextBatch(*parts_.front().rows)) {
-        return Complete(rows, parts_.front().change_type, feed_->changes[next_ - 1]);
-      } else {
-        parts_.pop_front();
-      }
-    }
-    return nullptr;
-  }
-
- private:
-  struct Part {
-    BatchReader rows;
-    std::string change_type;  ///< Empty if the rows have their own.
-  };
-
-  void Open(const FileChange& change) {
-    const TableDefinition& table = feed_->table;
-    if (change.kind == Kind::kChangeFile) {
-      parts_.push_back({ReadDataFile(runtime_, with_type_, change.file)});
-    } else if (change.kind != Kind::kVectorChange) {
-      parts_.push_back({ReadDataFile(runtime_, table, change.file),
-                        change.kind == Kind::kInsert ? "insert" : "delete"});
-    } else {
-      FileAction previous = change.file;
-      previous.deletion_vector = change.previous_vector;
-      const RowSet before = ReadDeletedRows(*runtime_.storage, table.location, previous);
-      const RowSet after = ReadDeletedRows(*runtime_.storage, table.location, change.file);
-      parts_.push_back(
-          {ReadDataFile(runtime_, table, change.file, {.rows = after - before}), "delete"});
-      parts_.push_back(
-          {ReadDataFile(runtime_, table, change.file, {.rows = before - after}), "insert"});
-    }
-  }
-
-  Batch Complete(const Batch& rows, const std::string& change_type,
-                 const FileChange& change) const {
-    arrow::ArrayVector arrays = rows->columns();
-    const auto append = [&](const Literal& value) {
-      const auto scalar = ToArrowScalar(value, columns_[arrays.size()].type);
-      arrays.push_back(Unwrap(arrow::MakeArrayFromScalar(*scalar, rows->num_rows())));
-    };
-    if (!change_type.empty()) append(change_type);
-    append(change.version);
-    append(change.time_ms * 1000);
-    return arrow::RecordBatch::Make(schema_, rows->num_rows(), std::move(arrays));
-  }
-
-  Runtime runtime_;
-  std::shared_ptr<const ChangeFeed> feed_;
-  TableDefinition with_type_;
-  Schema columns_;
-  std::shared_ptr<arrow::Schema> schema_;
-  size_t next_ = 0;
-  std::deque<Part> parts_;
-};
 
 Version FirstVersion(DeltaLog& log, const Argument& from) {
   if (!from.time_ms) return ResolveVersion(log, {false, from});
@@ -107,29 +23,42 @@ Version FirstVersion(DeltaLog& log, const Argument& from) {
               "Choose an earlier time");
 }
 
-}  // namespace
-
-ArrowScan ChangeRows(const Runtime& runtime, ChangeFeed feed) {
-  const auto shared = std::make_shared<const ChangeFeed>(std::move(feed));
-  return {FeedReader(runtime, shared).schema(), [runtime, shared] {
-            const auto reader = std::make_shared<FeedReader>(runtime, shared);
-            return MakeBatchReader(reader->schema(), [reader] { return reader->Next(); });
-          }};
+ChangeFeed FeedBetween(const OpenTable& table, const Argument& from, const Argument* to) {
+  const Version last = to != nullptr ? ResolveVersion(*table.log, {to->time_ms.has_value(), *to})
+                                     : table.snapshot->version();
+  return ReadChangeFeed(*table.log, FirstVersion(*table.log, from), last);
 }
+
+std::string QueryOf(Context& context, ChangeFeed feed) {
+  const auto open = [runtime = context.runtime(),
+                     shared = std::make_shared<const ChangeFeed>(std::move(feed))] {
+    return ReadFeedRows(runtime, shared);
+  };
+  return "SELECT * FROM " + context.engine().Bind(ArrowScan{open()->schema(), open});
+}
+
+}  // namespace
 
 std::string TableChanges(Context& context, const TableName& name, const FunctionCall& call) {
   if (call.arguments.size() < 2 || call.arguments.size() > 3) {
     throw Error(ErrorKind::kInvalidInput, "table_changes takes a table, a start and perhaps an end",
                 "Write table_changes('orders', 3, 5), with versions or times");
   }
+  return QueryOf(context, FeedBetween(context.names().Open(name), call.arguments[1],
+                                      call.arguments.size() == 3 ? &call.arguments[2] : nullptr));
+}
+
+std::string ChangesQuery(Context& context, const TableName& name, const ChangeRange& range) {
   const OpenTable table = context.names().Open(name);
-  Version last = table.snapshot->version();
-  if (call.arguments.size() == 3) {
-    const Argument& to = call.arguments[2];
-    last = ResolveVersion(*table.log, {to.time_ms.has_value(), to});
-  }
-  ChangeFeed feed = ReadChangeFeed(*table.log, FirstVersion(*table.log, call.arguments[1]), last);
-  return "SELECT * FROM " + context.engine().Bind(ChangeRows(context.runtime(), std::move(feed)));
+  const Version latest = table.snapshot->version();
+  const auto is_late = [&](const Argument& point) {
+    return point.time_ms ? *point.time_ms > CommitTimes(*table.log).back().time_ms
+                         : point.integer.value_or(0) > latest;
+  };
+  if (range.may_start_late && is_late(range.start))
+    return QueryOf(context, {table.definition(), latest});
+  const bool has_end = (range.end.integer || range.end.time_ms) && !is_late(range.end);
+  return QueryOf(context, FeedBetween(table, range.start, has_end ? &range.end : nullptr));
 }
 
 }  // namespace silt

@@ -1,12 +1,21 @@
 #pragma once
 
+#include <string>
+
 #include "exec/context.h"
-#include "log/change_feed.h"
 
 namespace silt {
 
-/// The rows of a change feed, oldest version first: the table's columns, then _change_type,
-/// _commit_version and _commit_timestamp.
-ArrowScan ChangeRows(const Runtime& runtime, ChangeFeed feed);
+/// Versions or times, both included.
+struct ChangeRange {
+  Argument start;
+  /// One that is empty, or after the last commit, stands for the latest version.
+  Argument end;
+  /// Whether a start after the last commit gives no rows, instead of an error.
+  bool may_start_late = false;
+};
+
+/// A query for the change feed, as table_changes gives it.
+std::string ChangesQuery(Context& context, const TableName& name, const ChangeRange& range);
 
 }  // namespace silt

@@ -1,6 +1,10 @@
 #include "silt/table.h"
 
 #include <arrow/compute/api_scalar.h>
+#include <arrow/util/key_value_metadata.h>
+
+#include <filesystem>
+#include <fstream>
 
 #include "data/fixture.h"
 #include "support/temp_folder.h"
@@ -10,7 +14,9 @@ namespace silt {
 namespace {
 
 namespace cp = arrow::compute;
+using testing::Contains;
 using testing::ElementsAre;
+using testing::IsEmpty;
 using testing::UnorderedElementsAre;
 
 struct TableApi : testing::Test {
@@ -23,6 +29,14 @@ struct TableApi : testing::Test {
     change(metadata);
     transaction.UpdateMetadata(metadata);
     transaction.Commit({.name = "CHANGE COLUMN"});
+  }
+
+  void RemoveAllFiles() const {
+    const auto log = std::make_shared<DeltaLog>(Runtime{OpenStorage()}, folder.path());
+    Transaction transaction(log, log->Latest());
+    transaction.Remove(transaction.base()->files().GetAll());
+    transaction.Commit({.name = "DELETE", .metrics = {{"numRemovedFiles", "1"}, {"ratio", "0.5"}}},
+                       {.user_metadata = "tidying"});
   }
 
   TempFolder folder;
@@ -126,6 +140,130 @@ TEST_F(TableApi, WorkersWriteScanAndCompact) {
 
   Alter([](Metadata& metadata) { metadata.schema[0].name = "key"; });
   EXPECT_THROW(table.CommitAppend({lost}), CommitConflict);
+}
+
+TEST_F(TableApi, HistoryEndsAtItsSnapshot) {
+  table.Append(Rows(R"([[1, "a"], [2, "a"]])"));
+  const TableSnapshot earlier = table.Latest();
+  RemoveAllFiles();
+  const auto operations = [](const std::vector<CommitRecord>& history) {
+    Lines lines;
+    for (const CommitRecord& commit : history)
+      lines.push_back(std::to_string(commit.version) + " " + commit.operation);
+    return lines;
+  };
+  EXPECT_THAT(operations(table.Latest().History()),
+              ElementsAre("2 DELETE", "1 WRITE", "0 CREATE TABLE"));
+  EXPECT_THAT(operations(earlier.History(9)), ElementsAre("1 WRITE", "0 CREATE TABLE"));
+  EXPECT_THAT(operations(earlier.History(1)), ElementsAre("1 WRITE"));
+  EXPECT_THAT(earlier.History(0), IsEmpty());
+
+  const CommitRecord write = earlier.History(1).at(0);
+  EXPECT_EQ(write.parameters.at("mode"), "Append");
+  EXPECT_EQ(write.metrics.at("numOutputRows"), 2);
+  EXPECT_EQ(table.AsOf(write.time).version(), 1);
+  const CommitRecord removal = table.Latest().History(1).at(0);
+  EXPECT_THAT(removal.metrics, ElementsAre(testing::Pair("numRemovedFiles", 1)));
+  EXPECT_EQ(removal.user_metadata, "tidying");
+}
+
+TEST_F(TableApi, ReadsTheChangesUpToItsSnapshot) {
+  table.SetProperties({{"delta.enableChangeDataFeed", "true"}});
+  table.Append(Rows(R"([[1, "a"]])"));
+  RemoveAllFiles();
+  table.Append(Rows(R"([[2, null]])"));
+  const auto changes = [&](Version first, Version last) {
+    Lines lines = LinesOf(table.At(last).ReadChanges(first));
+    for (std::string& line : lines) line.erase(line.rfind('|'));
+    return lines;
+  };
+  EXPECT_THAT(changes(1, 4), ElementsAre("1|a|insert|2", "1|a|delete|3", "2|null|insert|4"));
+  EXPECT_THAT(changes(3, 3), ElementsAre("1|a|delete|3"));
+  EXPECT_THAT(changes(1, 1), IsEmpty());
+  EXPECT_THAT([&] { changes(0, 4); }, FailsWith(ErrorKind::kInvalidInput, "not recorded"));
+  EXPECT_THAT([&] { changes(4, 3); }, FailsWith(ErrorKind::kInvalidInput, "before its start"));
+  EXPECT_THAT([&] { changes(-1, 3); }, FailsWith(ErrorKind::kNoSuchVersion));
+
+  const BatchReader outliving = Table::Open(folder.path()).Latest().ReadChanges(4);
+  const auto time =
+      Unwrap(NextBatch(*outliving)->GetColumnByName("_commit_timestamp")->GetScalar(0));
+  EXPECT_EQ(std::chrono::microseconds(static_cast<const arrow::TimestampScalar&>(*time).value),
+            table.Latest().History(1).at(0).time.time_since_epoch());
+}
+
+TEST_F(TableApi, DeclaresItsSchemaAtEveryDepth) {
+  Alter([](Metadata& metadata) {
+    metadata.description = "events";
+    metadata.schema[0].SetText(kCommentKey, "the key");
+    Field inner = Column("x", TypeId::kLong, false);
+    inner.SetText(kCommentKey, "inside");
+    const DataType list = DataType::Array(DataType::Struct({inner}), false);
+    metadata.schema.push_back({"m", DataType::Map({.id = TypeId::kString}, list, false)});
+  });
+  const auto comment = [](const char* text) {
+    return arrow::key_value_metadata({"comment"}, {text});
+  };
+  const auto element =
+      arrow::struct_({arrow::field("x", arrow::int64(), false, comment("inside"))});
+  const auto value = arrow::list(arrow::field("element", element, false));
+  const arrow::Schema expected(
+      {schema->field(0)->WithMetadata(comment("the key")), schema->field(1),
+       arrow::field("m", arrow::map(arrow::utf8(), arrow::field("value", value, false)))});
+  const TableSnapshot latest = table.Latest();
+  EXPECT_EQ(latest.declared_schema()->ToString(true), expected.ToString(true));
+  EXPECT_TRUE(latest.declared_schema()->Equals(expected, /*check_metadata=*/true));
+  EXPECT_TRUE(latest.schema()->field(0)->nullable());
+  EXPECT_EQ(latest.description(), "events");
+  EXPECT_EQ(table.At(0).description(), std::nullopt);
+}
+
+TEST_F(TableApi, SetsPropertiesAndTheProtocolFollows) {
+  EXPECT_EQ(table.SetProperties({{"DELTA.enableDeletionVectors", "TRUE"}, {"team", "x"}}).version,
+            1);
+  EXPECT_EQ(table.Latest().properties().at("delta.enableDeletionVectors"), "true");
+  const TableProtocol protocol = table.Latest().protocol();
+  EXPECT_EQ(protocol.reader_version, 3);
+  EXPECT_EQ(protocol.writer_version, 7);
+  EXPECT_THAT(protocol.features, testing::IsSupersetOf({"columnMapping", "deletionVectors"}));
+  EXPECT_THAT(table.At(0).protocol().features, testing::Not(Contains("deletionVectors")));
+
+  for (const char* key : {"delta.appendOnly", "delta.unheardOf", "delta.constraints.small"}) {
+    EXPECT_THAT([&] { table.SetProperties({{key, "id < 9"}}); },
+                FailsWith(ErrorKind::kInvalidInput, key));
+  }
+  EXPECT_EQ(table.SetProperties({}).version, std::nullopt);
+  EXPECT_EQ(table.UnsetProperties({"absent"}).version, std::nullopt);
+  EXPECT_EQ(table.UnsetProperties({"absent", "team"}).version, 2);
+  EXPECT_FALSE(table.Latest().properties().contains("team"));
+  EXPECT_TRUE(table.Latest().properties().contains("delta.enableDeletionVectors"));
+}
+
+TEST_F(TableApi, VacuumTakesOnlyWhatIsAskedFor) {
+  table.Append(Rows(R"([[1, "a"]])"));
+  const DataFile removed = table.Latest().Files().at(0);
+  RemoveAllFiles();
+  table.Append(Rows(R"([[2, "a"]])"));
+  const std::string stray = folder.path() + "/stray.parquet";
+  std::ofstream(stray) << "left by a failed write";
+
+  EXPECT_THAT(table.Vacuum().files, IsEmpty());
+  VacuumRequest request{.retention = std::chrono::hours(0), .dry_run = true};
+  EXPECT_THAT([&] { table.Vacuum(request); }, FailsWith(ErrorKind::kInvalidInput, "shorter"));
+  request.retention_check = false;
+  EXPECT_THAT(table.Vacuum(request).files, UnorderedElementsAre(removed.path, stray));
+  EXPECT_TRUE(std::filesystem::exists(removed.path));
+  EXPECT_EQ(table.Latest().version(), 3);
+
+  request.dry_run = false;
+  request.lite = true;
+  const VacuumReport report = table.Vacuum(request);
+  EXPECT_THAT(report.files, ElementsAre(removed.path));
+  EXPECT_EQ(report.size_bytes, removed.size_bytes);
+  EXPECT_EQ(report.oldest_readable, 0);
+  EXPECT_FALSE(std::filesystem::exists(removed.path));
+  EXPECT_TRUE(std::filesystem::exists(stray));
+  EXPECT_EQ(table.Latest().History(1).at(0).operation, "VACUUM END");
+  EXPECT_THAT(LinesOf(table.Latest().Read()), ElementsAre("2|a"));
 }
 
 }  // namespace

@@ -179,11 +179,17 @@ def test_cmake_installs_what_the_examples_need(tmp_path):
 
     lines = run(build / "core_example", tmp_path / "core", env={}).splitlines()
     assert lines[:2] == ["version 2 has 5 rows", "version 1 has 3 rows"]
-    [file] = lines[2:]
+    file, *rest = lines[2:]
+    assert rest == [
+        "version 2: WRITE of 2 rows",
+        "version 1: WRITE of 3 rows",
+        "2 rows changed since version 1",
+        "VACUUM would free 0 bytes",
+    ]
     assert Path(file.removeprefix("id > 100 may be in ")).exists()
-    assert re.findall(
-        r"\d\d\b(?!\n[a-z-])", run(build / "sql_example", tmp_path / "sql", env={})
-    ) == ["40", "30"]
+    committed, rows = run(build / "sql_example", tmp_path / "sql", env={}).split("\n", 1)
+    assert committed == "both updates are version 2"
+    assert re.findall(r"\d\d\b(?!\n[a-z-])", rows) == ["40", "30"]
     query = [
         "--warehouse",
         tmp_path / "sql",

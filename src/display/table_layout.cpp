@@ -1,11 +1,10 @@
-#include "cli/table_layout.h"
+#include "display/table_layout.h"
 
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include "base/format.h"
-#include "cli/console.h"
 
 namespace silt {
 namespace {
@@ -18,8 +17,6 @@ constexpr size_t kLeastWidth = 12;
 /// One huge value sticks out, instead of having every row padded to its length.
 constexpr size_t kMostWidth = 1000;
 constexpr std::string_view kNull = "NULL";
-
-std::string Dim(std::string_view text) { return Paint(Stream::kOutput, Colour::kDim, text); }
 
 std::string Repeat(std::string_view text, size_t count) {
   std::string repeated;
@@ -34,8 +31,9 @@ std::string Pad(std::string_view text, size_t width, bool on_the_left) {
 
 }  // namespace
 
-TableLayout::TableLayout(std::vector<Column> columns, std::optional<size_t> terminal_width)
-    : columns_(std::move(columns)), terminal_width_(terminal_width) {
+TableLayout::TableLayout(std::vector<Column> columns, std::optional<size_t> terminal_width,
+                         Sink sink)
+    : columns_(std::move(columns)), terminal_width_(terminal_width), sink_(std::move(sink)) {
   for (const Column& column : columns_) natural_widths_.push_back(DisplayWidth(column.name));
 }
 
@@ -51,7 +49,7 @@ void TableLayout::Add(Row row) {
 
 void TableLayout::Finish() {
   if (!page_.empty() || printed_rows_ == 0) PrintPage();
-  if (grid_open_) PrintOutput(Rule("└", "┴", "┘"));
+  if (grid_open_) sink_.print(Rule("└", "┴", "┘"));
 }
 
 bool TableLayout::Fit() {
@@ -83,9 +81,9 @@ void TableLayout::PrintPage() {
   for (const Row& row : page_) {
     ++printed_rows_;
     text += as_grid ? GridRow(row) : Record(row, printed_rows_);
-    if (text.size() >= kWriteBytes) PrintOutput(std::exchange(text, ""));
+    if (text.size() >= kWriteBytes) sink_.print(std::exchange(text, ""));
   }
-  PrintOutput(text);
+  sink_.print(text);
   page_.clear();
   page_bytes_ = 0;
 }
@@ -106,7 +104,7 @@ std::string TableLayout::Heading() const {
   for (size_t i = 0; i < columns_.size(); ++i) {
     const std::string name =
         Pad(Shorten(columns_[i].name, widths_[i]), widths_[i], columns_[i].is_number);
-    line += " " + Paint(Stream::kOutput, Colour::kBold, name) + " " + Dim("│");
+    line += " " + sink_.paint(Colour::kBold, name) + " " + Dim("│");
   }
   return Rule("┌", "┬", "┐") + line + "\n" + Rule("├", "┼", "┤");
 }
@@ -137,7 +135,7 @@ std::string TableLayout::Record(const Row& row, int64_t number) const {
       "\n";
   for (size_t i = 0; i < row.size(); ++i) {
     const std::string name = Pad(Shorten(columns_[i].name, name_width), name_width, false);
-    std::string margin = Paint(Stream::kOutput, Colour::kBold, name) + Dim(" │ ");
+    std::string margin = sink_.paint(Colour::kBold, name) + Dim(" │ ");
     std::string_view rest = row[i] ? std::string_view(*row[i]) : kNull;
     do {
       const std::string_view line = Prefix(rest, value_width);

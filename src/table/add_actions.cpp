@@ -1,4 +1,4 @@
-#include "python/add_actions.h"
+#include "table/add_actions.h"
 
 #include <arrow/array/array_nested.h>
 #include <arrow/array/builder_base.h>
@@ -7,7 +7,7 @@
 #include "log/file_statistics.h"
 #include "protocol/arrow_schema.h"
 
-namespace silt::python {
+namespace silt {
 namespace {
 
 constexpr size_t kFilesPerBatch = 8192;
@@ -114,4 +114,4 @@ BatchReader ReadAddActions(const SnapshotPtr& snapshot) {
       });
 }
 
-}  // namespace silt::python
+}  // namespace silt

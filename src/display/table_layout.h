@@ -1,15 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "display/terminal_text.h"
+
 namespace silt {
 
-/// Draws rows of escaped text on standard output. Given a width, it shortens the widest text to
-/// fit, and where that would leave too little, shows each row as a list of its columns. Rows are
-/// measured a page at a time, so a later page may be wider.
+/// Draws rows of escaped text. Given a width, it shortens the widest text to fit, and where that
+/// would leave too little, shows each row as a list of its columns. Rows are measured a page at a
+/// time, so a later page may be wider.
 class TableLayout {
  public:
   struct Column {
@@ -20,8 +23,12 @@ class TableLayout {
   };
   /// Empty is NULL.
   using Row = std::vector<std::optional<std::string>>;
+  struct Sink {
+    std::function<void(std::string_view)> print;
+    std::function<std::string(Colour, std::string_view)> paint;
+  };
 
-  TableLayout(std::vector<Column> columns, std::optional<size_t> terminal_width);
+  TableLayout(std::vector<Column> columns, std::optional<size_t> terminal_width, Sink sink);
 
   void Add(Row row);
   void Finish();
@@ -30,6 +37,7 @@ class TableLayout {
   /// False if the columns cannot be made to fit.
   bool Fit();
   void PrintPage();
+  std::string Dim(std::string_view text) const { return sink_.paint(Colour::kDim, text); }
   std::string Rule(std::string_view left, std::string_view middle, std::string_view right) const;
   std::string Heading() const;
   std::string GridRow(const Row& row) const;
@@ -37,6 +45,7 @@ class TableLayout {
 
   std::vector<Column> columns_;
   std::optional<size_t> terminal_width_;
+  Sink sink_;
   std::vector<size_t> natural_widths_;
   std::vector<size_t> widths_;
   std::vector<Row> page_;

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "sql/statement.h"
+
+namespace silt {
+
+/// Makes each * of `merge` mean all of the source's columns, as "all" does in DataFrame interfaces.
+/// In SQL it means all of the table's.
+inline void LimitStarsToSource(Merge& merge, const Schema& table, const Schema& source) {
+  for (MergeClause& clause : merge.clauses) {
+    for (const Field& column : table) {
+      if (clause.star && !FindField(source, column.name)) clause.except.push_back(column.name);
+    }
+  }
+}
+
+}  // namespace silt

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "exec/context.h"
+#include "table/selection.h"
+
+// Reading a table for DataFrame interfaces, which name columns and a filter instead of a query.
+namespace silt {
+
+struct Condition {
+  SqlText sql;
+  /// Set where the files can be chosen without starting the engine.
+  std::optional<Predicate> predicate;
+};
+
+/// The files that may hold a row for `condition`: exactly, if it names only partition columns.
+FileSelection SelectFiles(Context& context, const OpenTable& table, const Condition& condition);
+
+/// The rows for which `where` is true, under ToDeclaredArrowSchema.
+BatchReader ReadRows(Context& context, TableScan scan, const ColumnChoice& names,
+                     const std::optional<SqlText>& where);
+/// The same for any query, under its own schema. No names are all.
+BatchReader ReadRows(Context& context, const std::string& query, std::vector<std::string> names,
+                     const SqlText& where);
+
+/// What a task of TableSnapshot::PlanScan reads.
+TableScan ScanOfTask(std::string_view text);
+
+}  // namespace silt
