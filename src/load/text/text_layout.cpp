@@ -90,13 +90,16 @@ size_t UnquotedLineEnd(const TextLayout& layout, std::string_view text) {
 template <typename Visit>
 void ForEachField(const TextLayout& layout, std::string_view record, const Visit& visit) {
   const std::string_view delimiter = layout.delimiter;
+  // Spaces between two quoted parts join them into one value: "a" "b" is a b.
+  const bool joins_parts = layout.escape == layout.quote && delimiter[0] != ' ';
   while (true) {
     size_t end = 0;
-    // Spaces between two quoted parts join them into one value.
     for (size_t open = OpeningQuote(layout, record);
          open < record.size() && record[open] == layout.quote;) {
-      end = std::min(ClosingQuote(layout, record, open), record.size() - 1) + 1;
-      open = delimiter[0] == ' ' ? kNowhere : record.find_first_not_of(' ', end);
+      const size_t close = ClosingQuote(layout, record, open);
+      if (close == kNowhere && end > 0) break;
+      end = close == kNowhere ? record.size() : close + 1;
+      open = joins_parts ? record.find_first_not_of(' ', end) : kNowhere;
     }
     end = delimiter.size() == 1 ? record.find(delimiter[0], end) : record.find(delimiter, end);
     visit(record.substr(0, end));
