@@ -100,8 +100,11 @@ class Connection:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, failure: object, *details: object) -> None:
+        is_unfinished = failure is None and self._session is not None and self.in_transaction
         self.close()
+        if is_unfinished:
+            raise DeltaError("the block ended without COMMIT, so its transaction was rolled back")
 
     def _open_session(self) -> object:
         if (session := self._session) is None:

@@ -82,6 +82,11 @@ Outcome Session::State::RunUntilCommitted(const Command& command, const Statemen
     }
     try {
       Outcome outcome = command(*context);
+      if (outcome.version && !batch.version && !batch.app_id.empty()) {
+        outcome.messages.emplace_back(
+            "Warning: this commit had no txn_version, so running it again repeats it. A version "
+            "serves one commit: set the next, or put the statements between BEGIN and COMMIT");
+      }
       // Left in place, the version would make the next write seem a repeat of this one.
       if (context->has_marked_batch()) batch.version.reset();
       if (outcome.rows) outcome.rows = Keeping(context, outcome.rows);

@@ -79,10 +79,16 @@ class Parser {
     return {"(" + text + ")"};
   }
 
-  Node Nested(Node (Parser::*part)()) {
+  /// An operator nests its left operand too, until the enclosing part ends.
+  void Deepen() {
     if (++depth_ > 2 * kMaxDepth) Refuse("nesting this deep");
+  }
+
+  Node Nested(Node (Parser::*part)()) {
+    const int outer = depth_;
+    Deepen();
     Node node = (this->*part)();
-    --depth_;
+    depth_ = outer;
     return node;
   }
 
@@ -93,6 +99,7 @@ class Parser {
     if (in_.Accept("NOT")) return {"(NOT " + Nested(&Parser::Not).engine + ")"};
     Node node = Binary(0);
     while (in_.Peek().IsAny("IS NOT BETWEEN IN LIKE ILIKE")) {
+      Deepen();
       node = Binary(0, {"(" + node.engine + " " + Predicate() + ")"});
     }
     return node;
@@ -125,6 +132,7 @@ class Parser {
     // A shift to the right is two tokens.
     while (in_.Peek().IsAny(kOperators[level]) &&
            (!in_.Sees(">") || in_.Sees("> >") == (level > 0))) {
+      Deepen();
       std::string symbol(in_.Take().text);
       if (symbol == "!") {
         in_.Expect("~");
@@ -164,6 +172,7 @@ class Parser {
     Node node = Primary();
     while (true) {
       if (in_.Accept("::")) {
+        Deepen();
         node = Cast(node, TakeSqlType());
       } else if (in_.Accept(".")) {
         node = Member(node, in_.TakeName("a field"));
@@ -197,6 +206,7 @@ class Parser {
       in_.Expect(")");
       return node;
     }
+    if (token.IsAny("SELECT WITH")) Refuse("a subquery");
     if (in_.Accept("CASE")) return Case();
     if (in_.Sees("NOT")) return Nested(&Parser::Not);
     if (token.kind == Kind::kWord && in_.Peek(1).Is("(")) return Call();

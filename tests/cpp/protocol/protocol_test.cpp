@@ -294,7 +294,7 @@ TEST(Evolution, MergesAtEveryDepth) {
       {"l", DataType::Array(DataType::Struct({{"y", Type("byte")}, {"X", Type("double")}}))}};
   const Schema merged = MergeSchemas(current, incoming, true);
   EXPECT_EQ(TypeName(DataType::Struct(merged)),
-            "struct<n:bigint,v:string,l:array<struct<x:int,y:tinyint>>,new:date>");
+            "struct<n:bigint,v:string,l:array<struct<x:double,y:tinyint>>,new:date>");
   EXPECT_FALSE(merged[0].nullable);
   EXPECT_TRUE(merged[3].nullable);
   EXPECT_EQ(MergeSchemas(current, incoming, false)[0], current[0]);

@@ -135,3 +135,15 @@ def test_deltalake_reads_the_rows_and_the_feed(db, tmp_path, vectors):
         (11, "update_postimage"),
         (15, "insert"),
     ]
+
+
+def test_a_block_that_forgets_commit_fails(tmp_path):
+    with pytest.raises(DeltaError, match="without COMMIT"), silt.connect(tmp_path) as db:
+        db.sql("CREATE TABLE t (id INT); BEGIN; INSERT INTO t VALUES (1)")
+    assert silt.connect(tmp_path).sql("SELECT * FROM t").to_arrow().num_rows == 0
+
+
+def test_a_commit_after_the_numbered_one_warns(shell):
+    numbered = "SET txn_app_id = 'job'; SET txn_version = 1; INSERT INTO t VALUES (1);"
+    assert "txn_version" not in shell.run(f"CREATE TABLE t (id INT); {numbered}").stderr
+    assert "no txn_version" in shell.run(f"{numbered} INSERT INTO t VALUES (2)").stderr
