@@ -145,7 +145,7 @@ struct Transaction::Staged : PreparedCommit {
   std::vector<Actions> CheckWinners(const Snapshot& latest) const {
     if (latest.table().metadata.id != base->table().metadata.id ||
         latest.version() <= base->version()) {
-      Lose("the table was replaced while this transaction ran");
+      Lose("the table was dropped or replaced while this transaction ran");
     }
     const ReadSet fixed{whole_reads, reads.app_ids};
     // The rowwise work is about to see blind appends too, so the rest must not have missed any.
