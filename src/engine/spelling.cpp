@@ -34,7 +34,10 @@ std::vector<Name> NamesIn(const std::string& query) {
     size_t end = token.start;
     if (query[end] == '"') {
       // A single quote ends it, and a double one stands for one.
-      while (++end < query.size() && (query[end] != '"' || query[++end] == '"')) {
+      for (++end; end < query.size(); ++end) {
+        const bool is_quote = query[end] == '"';
+        if (is_quote) ++end;
+        if (is_quote && query[end] != '"') break;
         name.text += query[end];
       }
     } else {

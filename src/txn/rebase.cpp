@@ -191,7 +191,7 @@ bool DropWithdrawnRows(const WriteContext& context, Actions& staged) {
       add->deletion_vector = vectors.Add(std::move(rows));
       continue;
     }
-    const AddFile file = *add;
+    const AddFile file = std::move(*add);
     staged.adds.erase(add);
     for (AddFile& copy : CopyWithout(context, file, Rows::kTracked, rows)) {
       copy.data_change = file.data_change;

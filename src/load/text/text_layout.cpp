@@ -119,11 +119,10 @@ std::optional<std::string_view> Unquote(const TextLayout& layout, std::string_vi
   if (std::ranges::none_of(text, is_special)) return text;
   const size_t start = unescaped.size();
   for (size_t i = 0; i < text.size(); ++i) {
-    if (!is_special(text[i])) {
-      unescaped += text[i];
-    } else if (text[i] != layout.escape || ++i == text.size()) {
-      return std::nullopt;
-    } else if (layout.escape != layout.quote || text[i] == layout.quote) {
+    const bool is_escaped = is_special(text[i]);
+    if (is_escaped && (text[i] != layout.escape || i + 1 == text.size())) return std::nullopt;
+    if (is_escaped) ++i;
+    if (!is_escaped || layout.escape != layout.quote || text[i] == layout.quote) {
       unescaped += text[i];
     } else {
       const size_t reopened = text.find_first_not_of(' ', i);
