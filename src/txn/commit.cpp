@@ -112,8 +112,7 @@ class Publisher {
     }
     const LogListing listing = folder_.List();
     // Sending it again would bring back a table that has been created and dropped since.
-    const bool may_be_gone = may_have_landed && listing.commits.empty() &&
-                             (folder_.is_local() || HasLeaseExpired(folder_, checked_at_ms_));
+    const bool may_be_gone = may_have_landed && listing.commits.empty() && MayHaveBeenReplaced();
     if (may_be_gone)
       Lose(ConflictKind::kMetadataChanged, "the table is not there, or not any more");
     if (IsBeingDropped(folder_, listing) || HasLostItsFiles()) LoseToDrop();
@@ -274,6 +273,7 @@ class Publisher {
   /// True if the version now holds `text`, which its txnId makes unlike any other commit.
   bool Put(Version version, const std::string& text, const TableDefinition& table) {
     bool may_have_landed = false;
+    bool was_unsettled = false;
     bool send = true;
     bool is_retracted = false;
     const auto confirm = [&] { Confirm(may_have_landed); };
@@ -297,13 +297,17 @@ class Publisher {
           send = !stored;
         }
         if (!ours) continue;
+        if (!*ours && was_unsettled && MayHaveBeenReplaced()) {
+          failure = "another commit has that version, but perhaps in a later table of this folder";
+          break;
+        }
         is_retracted = *ours && RetractIfTooLate(text);
         if (is_retracted) break;
         if (!MayHaveBeenCleanedUp(version, table)) return *ours;
         failure = "it took so long that the log may have been cleaned up past it";
         break;
       } catch (const UnknownOutcome& error) {
-        may_have_landed = true;
+        may_have_landed = was_unsettled = true;
         failure = error.context().cause;
       } catch (const Error& error) {
         if (!may_have_landed) throw;
@@ -313,6 +317,11 @@ class Publisher {
     }
     if (is_retracted) LoseToDrop();
     throw Unknown(version, failure);
+  }
+
+  /// Whether a commit that has landed can have been dropped, and its version used again, unnoticed.
+  bool MayHaveBeenReplaced() const {
+    return !previous_ && (folder_.is_local() || HasLeaseExpired(folder_, checked_at_ms_));
   }
 
   /// The version was free when the log was last looked at. A writer that has stalled since for as
