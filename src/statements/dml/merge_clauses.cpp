@@ -87,8 +87,9 @@ class ClauseResolver {
     if (clause.when == When::kNotMatchedBySource) return;
     for (const Assignment& assignment : clause.assignments) {
       if (!assignment.value) continue;
-      const ColumnPath path = Unqualified(schema(), target_.alias, assignment.column);
+      ColumnPath path = Unqualified(schema(), target_.alias, assignment.column);
       if (const std::optional<Field> namesake = source_.Find(path)) {
+        if (FindField(schema(), path) == nullptr) path.back() = namesake->name;
         EvolveSchema(transaction_, {Nest(schema(), path, namesake->type)});
       } else if (FindField(schema(), path[0])) {
         EvolveToValue(clause, path, assignment.value->engine);

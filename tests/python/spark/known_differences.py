@@ -95,13 +95,16 @@ def of_refusal(step, before, after, widens):
     inserts, evolves = step["sql"].startswith("INSERT"), EVOLUTION in step["settings"]
     if inserts and step["reshapes"] and says(f"{mismatch}|CAST_|OUT_OF_RANGE|FAILED_TO_MERGE"):
         return FIELDS_BY_NAME
+    if step["reshapes"] and says('cannot cast "STRUCT|CAST_INVALID_INPUT'):
+        return FIELDS_BY_NAME
     wider = any(widened(after["columns"][name], kind) for name, kind in before["columns"].items())
     if widens and wider and says("OVERFLOW|OUT_OF_RANGE"):
         return WIDENS_FURTHER
     if evolves and says("TOO_MANY_DATA_COLUMNS"):
         return ADDS_MORE
     unknown = "UNRESOLVED_|MISSING_COLUMN|in target columns|UPDATE_SCHEMA_MISMATCH"
-    grew = evolves and field_count(after) > field_count(before)
+    # A new VOID column does not show.
+    grew = evolves and (field_count(after) > field_count(before) or step["offers_void"])
     if grew and (says(unknown) or (inserts and says(mismatch))):
         return ADDS_MORE
     if void := says("Cannot add column `(.*?)` with type VOID"):
@@ -130,6 +133,11 @@ def is_sparks_fault(story, step):
         "You hit a bug in Spark" in error
         # Spark hides a VOID column that its own INSERT added, and then demands values for it.
         or (holds_void and re.search("not enough data columns|MERGE_UNRESOLVED", error))
+        or (not step["reshapes"] and "not enough nested fields" in error)
+        # Spark drops the side of an OR that orders booleans, or has <=> beside one.
+        or re.search(
+            r"REPLACE WHERE (NOT )?\((?:(?! SELECT ).)*(<|>|>=|<=|<=>) (true|false)", step["sql"]
+        )
         # Spark prints the condition and parses it again, and so reads this name as NULL.
         or re.search("(?i)REPLACE WHERE (?:(?! SELECT ).)*`null`", step["sql"])
     )
