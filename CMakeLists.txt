@@ -73,6 +73,8 @@ target_link_libraries(silt_sql PUBLIC silt_core
                       PRIVATE $<BUILD_LOCAL_INTERFACE:silt_internal> ${SILT_DUCKDB_LIBRARY})
 silt_compile(silt_sql ${SILT_SQL_OPTIMIZATION})
 target_link_libraries(silt_sql PRIVATE $<LINK_ONLY:simdjson::simdjson> $<LINK_ONLY:Iconv::Iconv>
+                                       $<LINK_ONLY:ICU::uc> $<LINK_ONLY:ICU::i18n>
+                                       $<LINK_ONLY:OpenSSL::Crypto> $<LINK_ONLY:ZLIB::ZLIB>
                                        ${SILT_UTF8PROC_LIBRARY})
 
 silt_sources(cli_sources cli)

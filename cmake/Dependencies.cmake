@@ -11,5 +11,8 @@ find_package(CLI11 REQUIRED)
 find_library(SILT_EDIT_LIBRARY edit REQUIRED)
 # Comes with Arrow's compute library.
 find_library(SILT_UTF8PROC_LIBRARY utf8proc REQUIRED)
+# These come with DuckDB and with curl.
+find_package(ICU REQUIRED COMPONENTS uc i18n)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 include(${CMAKE_CURRENT_LIST_DIR}/Stores.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/DuckDB.cmake)

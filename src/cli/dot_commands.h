@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,8 @@ struct ShellSettings {
   PrintOptions print;
   bool timing = false;
   bool quit = false;
+  /// From -v.
+  std::map<std::string, std::string> variables;
 };
 
 std::vector<std::string> DotCommandNames();

@@ -49,15 +49,30 @@ std::vector<Subcommand::Argument> CommonOptions() {
   };
 }
 
+StringMap ReadVariables(const Invocation& invocation) {
+  StringMap variables;
+  if (!invocation.Has("-v")) return variables;
+  for (const std::string& pair : invocation.arguments.at("-v")) {
+    const auto is_in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+    const size_t end = std::ranges::find_if_not(pair, is_in_name) - pair.begin();
+    if (end == 0 || pair[end] != '=')
+      throw UsageError("-v takes NAME=VALUE, with a name of letters, digits and _");
+    variables[pair.substr(0, end)] = pair.substr(end + 1);
+  }
+  return variables;
+}
+
 void RunSql(const Invocation& invocation) {
   if (invocation.Has("-c") && invocation.Has("-f")) throw UsageError("give -c or -f, not both");
-  const PrintOptions print{.format = invocation.format.value_or(OutputFormat::kTable)};
+  const ShellSettings settings{
+      .print = {.format = invocation.format.value_or(OutputFormat::kTable)},
+      .variables = ReadVariables(invocation)};
   if (!invocation.Has("-c") && !invocation.Has("-f") && isatty(STDIN_FILENO) != 0) {
-    RunShell(invocation.session, print);
+    RunShell(invocation.session, settings);
     return;
   }
   Session session(invocation.session);
-  ScriptRunner runner(session, {.print = print});
+  ScriptRunner runner(session, settings);
   if (!invocation.Has("-c")) {
     runner.RunFile(invocation.Text("-f").value_or("-"));
   } else {
@@ -77,7 +92,11 @@ Subcommand MainCommand() {
           .summary = "silt runs SQL on Delta Lake tables.",
           .arguments =
               {{.name = "-c", .value = "SQL", .help = "Run these statements", .repeatable = true},
-               {"-f", "FILE", "Run the statements in this file"}},
+               {"-f", "FILE", "Run the statements in this file"},
+               {.name = "-v",
+                .value = "NAME=VALUE",
+                .help = "Declare a variable, also for ${NAME} and :NAME; may be repeated",
+                .repeatable = true}},
           .examples = kExamples,
           .run = RunSql};
 }
@@ -171,7 +190,7 @@ void Run(int argc, char** argv) {
   for (const Subcommand& subcommand : subcommands) {
     const CLI::App& child = *app.get_subcommand(subcommand.name);
     if (!child.parsed()) continue;
-    if (has_sql) throw UsageError(Format("-c and -f do not go with '{}'", subcommand.name));
+    if (has_sql) throw UsageError(Format("-c, -f and -v do not go with '{}'", subcommand.name));
     Collect(child, subcommand.arguments, invocation);
     Collect(child, CommonOptions(), invocation);
     chosen = &subcommand;

@@ -1,5 +1,6 @@
 #include "cli/script.h"
 
+#include <arrow/scalar.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
@@ -110,15 +111,21 @@ class Source {
 
 /// The parser counts lines from the start of a statement. This throws its error, if there is one,
 /// counted from the start of the script instead.
-void ParseInPlace(std::string_view statement, size_t line, size_t column) {
-  ParseStatement(std::string(line - 1, '\n') + std::string(column - 1, ' ') +
-                 std::string(statement));
+void ParseInPlace(std::string_view statement, size_t line, size_t column, bool is_spark_dialect) {
+  ParseStatement(
+      std::string(line - 1, '\n') + std::string(column - 1, ' ') + std::string(statement), {},
+      is_spark_dialect);
 }
 
 }  // namespace
 
 ScriptRunner::ScriptRunner(Session& session, ShellSettings settings)
-    : session_(session), settings_(settings) {}
+    : session_(session), settings_(std::move(settings)) {
+  for (const auto& [name, value] : settings_.variables) {
+    session_.Execute(Format("DECLARE VARIABLE `{}` = ?", name),
+                     {{std::make_shared<arrow::StringScalar>(value)}});
+  }
+}
 
 void ScriptRunner::RunText(std::string_view text) {
   line_ = column_ = 1;
@@ -184,7 +191,10 @@ void ScriptRunner::RunLocated(std::string_view command) {
       Run(command);
     } catch (const Error& error) {
       const bool moved = line_ > 1 && !command.starts_with('.');
-      if (error.kind() == ErrorKind::kInvalidInput && moved) ParseInPlace(command, line_, column_);
+      if (error.kind() == ErrorKind::kInvalidInput && moved) {
+        ParseInPlace(Substituted(command), line_, column_,
+                     session_.state().settings().spark_dialect);
+      }
       throw;
     }
   } catch (const OutputClosed&) {
@@ -197,12 +207,17 @@ void ScriptRunner::RunLocated(std::string_view command) {
   }
 }
 
+std::string ScriptRunner::Substituted(std::string_view statement) const {
+  return settings_.variables.empty() ? std::string(statement)
+                                     : SubstituteVariables(statement, settings_.variables);
+}
+
 void ScriptRunner::Run(std::string_view command) {
   ThrowIfStopRequested();
   const int64_t started_ms = SteadyMs();
   const StatementWatch watch(session_, started_ms);
   if (!command.starts_with('.')) {
-    Print(session_.Execute(command), started_ms);
+    Print(session_.Execute(Substituted(command)), started_ms);
   } else if (const Result result = RunDotCommand(command, session_, settings_); result.rows) {
     Print(result, started_ms);
   }

@@ -27,6 +27,7 @@ class ScriptRunner {
   size_t RunAvailable(std::string_view text, bool at_end);
   void Advance(std::string_view text);
   void RunLocated(std::string_view command);
+  std::string Substituted(std::string_view statement) const;
   void Run(std::string_view command);
   void Print(const Result& result, int64_t started_ms) const;
 

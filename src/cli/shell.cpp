@@ -71,11 +71,12 @@ std::optional<std::string> ReadEntry(LineEditor& editor, const char* prompt, std
 
 }  // namespace
 
-void RunShell(const SessionOptions& options, PrintOptions print) {
+void RunShell(const SessionOptions& options, ShellSettings settings) {
   UseUtf8Locale();
   Session session(options);
-  if (IsTerminal(Stream::kOutput)) print.row_limit = kDefaultRowLimit;
-  ScriptRunner runner(session, {.print = print, .timing = true});
+  if (IsTerminal(Stream::kOutput)) settings.print.row_limit = kDefaultRowLimit;
+  settings.timing = true;
+  ScriptRunner runner(session, std::move(settings));
   std::string earlier_lines;
   LineEditor editor(HistoryPath(), [&](std::string_view before, std::string_view after) {
     return Complete(session, earlier_lines + std::string(before), after);

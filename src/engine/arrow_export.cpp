@@ -102,6 +102,7 @@ BatchBuilder::BatchBuilder(duckdb::ClientContext& context,
                            const duckdb::vector<duckdb::LogicalType>& types,
                            const duckdb::vector<std::string>& names, const Schema* stored)
     : context_(context), properties_(context.GetClientProperties()) {
+  properties_.time_zone = SessionZone(context);
   for (size_t i = 0; i < (stored != nullptr ? stored->size() : types.size()); ++i) {
     conversions_.push_back(stored != nullptr ? Conversion::ForAssignment(types[i], (*stored)[i])
                                              : Conversion::ForExport(types[i], names[i]));

@@ -310,7 +310,7 @@ unique_ptr<duckdb::TableRef> ExpandCall(ClientContext& context,
   duckdb::Parser parser;
   parser.ParseQuery(
       Guarded([&] { return Engine::Scope::Of(context).resolver.ExpandFunction(call); }));
-  ApplySparkSemantics(*parser.statements[0]);
+  ApplySparkSemantics(context, *parser.statements[0]);
   return duckdb::make_uniq<duckdb::SubqueryRef>(
       duckdb::unique_ptr_cast<duckdb::SQLStatement, duckdb::SelectStatement>(
           std::move(parser.statements[0])));

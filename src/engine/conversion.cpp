@@ -1,6 +1,7 @@
 #include "engine/conversion.h"
 
 #include <duckdb/common/vector_operations/vector_operations.hpp>
+#include <duckdb/execution/expression_executor.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
 #include <duckdb/planner/expression/bound_constant_expression.hpp>
 #include <duckdb/planner/expression/bound_function_expression.hpp>
@@ -8,7 +9,7 @@
 #include "base/format.h"
 #include "base/names.h"
 #include "engine/scope.h"
-#include "engine/spark/time_format.h"
+#include "engine/spark/coercion.h"
 #include "engine/types.h"
 #include "protocol/column_names.h"
 
@@ -141,23 +142,39 @@ Conversion Read(const MultiFileColumnDefinition& stored, const Field& field,
   return conversion;
 }
 
-Conversion Assign(const LogicalType& source, const Field& field, const std::string& path);
+struct Assigning {
+  /// Set if values are converted as Spark does, where DuckDB's cast would differ.
+  duckdb::ClientContext* context = nullptr;
+  /// In an INSERT by position. Fields then go by name only if all their names are known.
+  bool is_positional = false;
+  bool is_spark_dialect = false;
+  bool has_reordered = false;
+};
 
-Conversion AssignStruct(const LogicalType& source, const Field& field, const std::string& path) {
+Conversion Assign(const LogicalType& source, const Field& field, const std::string& path,
+                  Assigning& how);
+
+Conversion AssignStruct(const LogicalType& source, const Field& field, const std::string& path,
+                        Assigning& how) {
   const auto& given = duckdb::StructType::GetChildTypes(source);
   const Schema& fields = FieldsOf(field.type);
   Conversion conversion = Start(field, path);
   for (const Field& child : fields) {
     conversion.children.push_back({Step::kMissing, ToEngineType(child.type)});
   }
-  // struct(1, 2) names its fields col1 and col2; only such made-up names go by position.
+  // struct(1, 2) names its fields col1 and col2, and such made-up names always go by position.
   bool by_position = given.size() == fields.size();
   for (size_t i = 0; i < given.size(); ++i) {
     by_position = by_position && !FindField(fields, given[i].first) &&
                   (given[i].first.empty() || given[i].first == Format("col{}", i + 1));
   }
+  const bool may_follow_position = how.is_positional && given.size() == fields.size();
+  const auto is_known = [&](const auto& each) { return FindField(fields, each.first).has_value(); };
+  by_position = by_position || (may_follow_position &&
+                                (how.is_spark_dialect || !std::ranges::all_of(given, is_known)));
   for (size_t i = 0; i < given.size(); ++i) {
     const std::optional<size_t> position = by_position ? i : FindField(fields, given[i].first);
+    how.has_reordered = how.has_reordered || (may_follow_position && position != i);
     if (!position) {
       throw Error(ErrorKind::kSchemaMismatch,
                   Format("{} cannot hold a value of type {}: it has no field '{}'",
@@ -169,7 +186,7 @@ Conversion AssignStruct(const LogicalType& source, const Field& field, const std
       throw Error(ErrorKind::kSchemaMismatch,
                   Format("the field '{}' of {} is given twice", child.name, conversion.column));
     }
-    conversion.children[*position] = Assign(given[i].second, child, path + "." + child.name);
+    conversion.children[*position] = Assign(given[i].second, child, path + "." + child.name, how);
     conversion.children[*position].source_field = i;
   }
   return Nested(std::move(conversion), Step::kStruct, source);
@@ -182,29 +199,35 @@ bool IsAssignable(const LogicalType& source, const LogicalType& target) {
          (source.IsNumeric() && target.IsNumeric()) || (IsTime(source) && IsTime(target));
 }
 
-Conversion Assign(const LogicalType& source, const Field& field, const std::string& path) {
+Conversion Assign(const LogicalType& source, const Field& field, const std::string& path,
+                  Assigning& how) {
   Conversion conversion = Start(field, path);
   const LogicalType& target = conversion.target;
   const Schema& children = field.type.children;
   if (source.id() == LogicalTypeId::SQLNULL) {
     conversion.step = Step::kMissing;
   } else if (target.id() == LogicalTypeId::STRUCT && source.id() == target.id()) {
-    return AssignStruct(source, field, path);
+    return AssignStruct(source, field, path, how);
   } else if (target.id() == LogicalTypeId::LIST && source.id() == LogicalTypeId::ARRAY) {
     const LogicalType list = LogicalType::LIST(duckdb::ArrayType::GetChildType(source));
-    conversion = Assign(list, field, path);
+    conversion = Assign(list, field, path, how);
     conversion.via = list;
     conversion.step = Step::kList;
   } else if (target.id() == LogicalTypeId::LIST && source.id() == target.id()) {
     conversion.children = {
-        Assign(duckdb::ListType::GetChildType(source), children[0], path + ".element")};
+        Assign(duckdb::ListType::GetChildType(source), children[0], path + ".element", how)};
     return Nested(std::move(conversion), Step::kList, source);
   } else if (target.id() == LogicalTypeId::MAP && source.id() == target.id()) {
     return MapOf(std::move(conversion),
-                 Assign(duckdb::MapType::KeyType(source), children[0], path + ".key"),
-                 Assign(duckdb::MapType::ValueType(source), children[1], path + ".value"), source);
+                 Assign(duckdb::MapType::KeyType(source), children[0], path + ".key", how),
+                 Assign(duckdb::MapType::ValueType(source), children[1], path + ".value", how),
+                 source);
   } else if (field.type.id != TypeId::kVoid && IsAssignable(source, target)) {
     conversion.step = source == target && !IsTime(target) ? Step::kKeep : Step::kCast;
+    const bool differs = IsTime(source) || IsTime(target) || (IsText(target) && source.IsNumeric());
+    if (how.context != nullptr && source != target && differs) {
+      conversion.cast.reset(SparkCast(*how.context, source, target).release());
+    }
   } else if (source.id() == LogicalTypeId::INTEGER) {
     // An untyped NULL becomes an INTEGER once DuckDB has stored it.
     conversion.step = Step::kOnlyNull;
@@ -244,18 +267,19 @@ void Cast(const Conversion& conversion, duckdb::ClientContext& context, Vector& 
     RefuseAny<int64_t>(conversion, source, count, "is more precise than a microsecond",
                        [](int64_t nanos) { return nanos % 1000 != 0; });
   }
-  if (source.GetType().id() == LogicalTypeId::VARCHAR && IsTime(conversion.target)) {
-    RefuseAny<duckdb::string_t>(conversion, source, count, "does not start with its year",
-                                [](const duckdb::string_t& text) {
-                                  return StartsWithShortNumber({text.GetData(), text.GetSize()});
-                                });
-  }
   if (source.GetType() == conversion.target) {
     result.Reference(source);
   } else {
     std::string error;
     try {
-      duckdb::VectorOperations::TryCast(context, source, result, count, &error);
+      if (conversion.cast) {
+        duckdb::DataChunk input;
+        input.data.emplace_back(source);
+        input.SetCardinality(count);
+        duckdb::ExpressionExecutor(context, *conversion.cast).ExecuteExpression(input, result);
+      } else {
+        duckdb::VectorOperations::TryCast(context, source, result, count, &error);
+      }
     } catch (const duckdb::Exception& exception) {
       error = duckdb::ErrorData(exception).RawMessage();
     }
@@ -353,14 +377,19 @@ int64_t PositionArgument(const duckdb::Expression& argument) {
   return argument.Cast<duckdb::BoundConstantExpression>().value.GetValue<int64_t>();
 }
 
-/// silt_assign(value, position in Scope::assigned_fields)
+/// silt_assign(value, position in Scope::assigned_fields, whether fields may go by position)
 duckdb::unique_ptr<duckdb::Expression> BindAssign(duckdb::FunctionBindExpressionInput& input) {
   Engine::Scope& scope = Engine::Scope::Of(input.context);
-  const std::scoped_lock lock(scope.mutex);
-  const Field& field = scope.assigned_fields.at(PositionArgument(*input.children[1]));
+  std::unique_lock lock(scope.mutex);
+  const Field field = scope.assigned_fields.at(PositionArgument(*input.children[1]));
+  lock.unlock();
   auto value = std::move(input.children[0]);
+  Assigning how{&input.context, PositionArgument(*input.children[2]) != 0,
+                scope.options.spark_dialect};
   const Conversion conversion =
-      Guarded([&] { return Conversion::ForAssignment(value->return_type, field); });
+      Guarded([&] { return Assign(value->return_type, field, field.name, how); });
+  if (how.has_reordered)
+    scope.WarnOfDialect("The fields of an inserted struct go by name if the column has them all");
   return conversion.step == Step::kKeep ? std::move(value) : conversion.Bind(std::move(value));
 }
 
@@ -408,7 +437,8 @@ Conversion Conversion::ForReading(const MultiFileColumnDefinition& stored, const
 }
 
 Conversion Conversion::ForAssignment(const LogicalType& source, const Field& field) {
-  return Assign(source, field, field.name);
+  Assigning how;
+  return Assign(source, field, field.name, how);
 }
 
 Conversion Conversion::ForExport(const LogicalType& source, const std::string& name) {
@@ -524,7 +554,8 @@ duckdb::unique_ptr<duckdb::Expression> Conversion::Bind(
 }
 
 void RegisterWriteFunctions(duckdb::DatabaseInstance& database) {
-  duckdb::ScalarFunction assign("silt_assign", {LogicalType::ANY, LogicalType::INTEGER},
+  duckdb::ScalarFunction assign("silt_assign",
+                                {LogicalType::ANY, LogicalType::INTEGER, LogicalType::INTEGER},
                                 LogicalType::INTEGER, nullptr);
   assign.SetBindExpressionCallback(BindAssign);
   duckdb::ScalarFunction fail_if("silt_fail_if",

@@ -50,6 +50,8 @@ struct Conversion {
   std::vector<Conversion> children;
   int padded_length = 0;
   bool refuses_ancient_times = false;
+  /// Of its first column, in place of DuckDB's cast.
+  std::shared_ptr<const duckdb::Expression> cast;
   std::string column;  ///< "column 's.a' (int)", for messages.
 };
 

@@ -1,3 +1,4 @@
+#include <pwd.h>
 #include <unistd.h>
 
 #include <duckdb/catalog/catalog_entry/schema_catalog_entry.hpp>
@@ -11,6 +12,7 @@
 
 #include "base/format.h"
 #include "engine/curve.h"
+#include "engine/messages.h"
 #include "engine/quote.h"
 #include "engine/scope.h"
 #include "engine/spark/semantics.h"
@@ -98,6 +100,12 @@ Database::Instance::Instance(const DatabaseOptions& options, const StringMap& se
   RegisterSpoolScan(*duck.instance);
   RegisterStowing(*duck.instance);
   AttachCatalog(*this, options.table_functions);
+  // DuckDB's own give 'duckdb'.
+  const passwd* account = getpwuid(geteuid());
+  for (const char* name : {"user", "current_user", "session_user"}) {
+    RunOnRoot(*this, Format("CREATE TEMP MACRO {}() AS {}", QuoteName(name),
+                            QuoteString(account != nullptr ? account->pw_name : "")));
+  }
   for (const auto& [key, value] : settings) ApplySetting(*this, key, value);
 }
 
@@ -107,6 +115,7 @@ struct Database::Shared {
   StringMap settings = {{"timezone", "UTC"}};
   std::shared_ptr<Instance> instance;
   pid_t owner = 0;
+  std::set<std::string> topics;
 };
 
 Database::Database(DatabaseOptions options) : shared_(std::make_unique<Shared>()) {
@@ -155,6 +164,11 @@ bool Database::HasTemporaryView(const std::string& name) {
   return found;
 }
 
+bool Database::IsNews(const std::string& topic) {
+  const std::scoped_lock lock(shared_->mutex);
+  return shared_->topics.insert(topic).second;
+}
+
 Engine::Scope::Scope(std::shared_ptr<Database> database, Resolver& resolver, EngineOptions options)
     : resolver(resolver), options(std::move(options)), database_(std::move(database)) {}
 
@@ -197,7 +211,7 @@ std::unique_ptr<duckdb::Connection> Engine::Scope::Connect() {
   return connection;
 }
 
-void Engine::Scope::Throw(const duckdb::ErrorData& error, bool is_user_text) {
+void Engine::Scope::Throw(const duckdb::ErrorData& error, const std::string& excerpt) {
   options.resources.CheckInterrupt();
   if (const std::scoped_lock lock(mutex); input_failure) std::rethrow_exception(input_failure);
   const auto& info = error.ExtraInfo();
@@ -208,7 +222,7 @@ void Engine::Scope::Throw(const duckdb::ErrorData& error, bool is_user_text) {
                  .cause = info.at("silt_cause"),
                  .remedy = info.at("silt_remedy")});
   }
-  std::string message = error.RawMessage();
+  const std::string& message = error.RawMessage();
   if (error.Type() == duckdb::ExceptionType::OUT_OF_MEMORY) {
     throw Error(ErrorKind::kOutOfMemory, message.substr(0, message.find('\n')),
                 "Raise the memory limit, use fewer threads, or make room in the temporary folder");
@@ -217,8 +231,20 @@ void Engine::Scope::Throw(const duckdb::ErrorData& error, bool is_user_text) {
   if (message.starts_with("memory exhausted") || message.starts_with("Max expression depth")) {
     throw Error(ErrorKind::kInvalidInput, "an expression or query nests more than 1000 deep");
   }
-  if (!is_user_text) message.resize(std::min(message.size(), message.find("\n\nLINE ")));
-  throw Error(KindOf(error.Type()), std::string(Trim(message)));
+  throw Error(KindOf(error.Type()), Reworded(error) + excerpt);
+}
+
+void Engine::Scope::WarnOfDialect(std::string_view topic) {
+  const std::scoped_lock lock(mutex);
+  dialect_topics.emplace(topic);
+}
+
+std::string SessionZone(duckdb::ClientContext& context) {
+  duckdb::Value zone;
+  context.TryGetCurrentSetting("TimeZone", zone);
+  // Only DuckDB needs GMT in front of an offset.
+  const std::string name = zone.ToString();
+  return name.starts_with("GMT+") || name.starts_with("GMT-") ? name.substr(3) : name;
 }
 
 void ThrowThroughEngine(const Error& error) {
@@ -238,7 +264,7 @@ duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>> ParseQuery(duckdb::Conn
                                                                     const std::string& text) {
   auto statements = connection.ExtractStatements(text);
   if (statements.empty()) throw duckdb::ParserException("the statement is empty");
-  for (auto& statement : statements) ApplySparkSemantics(*statement);
+  for (auto& statement : statements) ApplySparkSemantics(*connection.context, *statement);
   return statements;
 }
 

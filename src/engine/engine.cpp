@@ -18,8 +18,11 @@
 #include "base/format.h"
 #include "engine/analysis.h"
 #include "engine/arrow_export.h"
+#include "engine/messages.h"
 #include "engine/quote.h"
+#include "engine/readings.h"
 #include "engine/scan/table_scan.h"
+#include "engine/spark/plans.h"
 #include "engine/spelling.h"
 #include "engine/types.h"
 
@@ -73,10 +76,10 @@ void CheckStoresNothing(duckdb::SQLStatement& statement) {
 /// One query on a connection of its own. Turns what DuckDB throws into Error.
 class Run {
  public:
-  Run(std::shared_ptr<Engine::Scope> scope, std::string text, bool is_user_text = false)
+  Run(std::shared_ptr<Engine::Scope> scope, std::string text, std::string written = {})
       : scope_(std::move(scope)),
         text_(std::move(text)),
-        is_user_text_(is_user_text),
+        written_(std::move(written)),
         connection_(scope_->Connect()) {}
 
   // While an exception unwinds, DuckDB would free the context without waiting for its tasks.
@@ -96,7 +99,7 @@ class Run {
     } catch (const Error&) {
       throw;
     } catch (const std::exception& exception) {
-      scope_->Throw(duckdb::ErrorData(exception), is_user_text_);
+      Throw(duckdb::ErrorData(exception));
     }
   }
 
@@ -109,7 +112,7 @@ class Run {
   duckdb::unique_ptr<duckdb::DataChunk> Next() {
     scope_->options.resources.CheckInterrupt();
     auto chunk = Translated([&] { return result_->Fetch(); });
-    if (result_->HasError()) scope_->Throw(result_->GetErrorObject(), is_user_text_);
+    if (result_->HasError()) Throw(result_->GetErrorObject());
     return chunk && chunk->size() > 0 ? std::move(chunk) : nullptr;
   }
 
@@ -129,11 +132,17 @@ class Run {
  private:
   using Statement = duckdb::unique_ptr<duckdb::SQLStatement>;
 
-  /// Calls `bind` again for as long as it fails on a name that may be spelled in another case.
+  [[noreturn]] void Throw(const duckdb::ErrorData& error) {
+    scope_->Throw(error, Excerpt(error, text_, written_));
+  }
+
+  /// Calls `bind` again for as long as it fails on something that can be read in another way.
   void WithStatement(const std::function<void(Statement)>& bind) {
     for (Speller speller;;) {
       try {
-        return bind(Prepare());
+        bind(Prepare());
+        for (const std::string_view topic : KeptReadings(text_)) scope_->WarnOfDialect(topic);
+        return;
       } catch (const Error&) {
         throw;
       } catch (const std::exception& exception) {
@@ -141,7 +150,10 @@ class Run {
         std::unique_lock lock(scope_->mutex);
         const bool has_changed = speller.Respell(text_, error, scope_->spellings);
         lock.unlock();
-        if (!has_changed) scope_->Throw(error, is_user_text_);
+        if (!has_changed && !ReadOtherwise(text_, error, context().config.user_variables) &&
+            !NeedsAnotherRound(context(), error)) {
+          Throw(error);
+        }
         scope_->options.resources.CheckInterrupt();
       }
     }
@@ -150,7 +162,7 @@ class Run {
   /// Parses the text, and runs the statements that a PIVOT has before its own.
   Statement Prepare() {
     auto statements = ParseQuery(*connection_, text_);
-    if (is_user_text_) {
+    if (!written_.empty()) {
       for (const auto& statement : statements) CheckStoresNothing(*statement);
     }
     if (!collector_) collector_ = context().config.get_result_collector;
@@ -166,12 +178,12 @@ class Run {
     // Starting a query clears DuckDB's own flag.
     scope_->options.resources.CheckInterrupt();
     result_ = pending->Execute();
-    if (result_->HasError()) scope_->Throw(result_->GetErrorObject(), is_user_text_);
+    if (result_->HasError()) Throw(result_->GetErrorObject());
   }
 
   std::shared_ptr<Engine::Scope> scope_;
   std::string text_;
-  bool is_user_text_;
+  std::string written_;  ///< Empty for a generated query.
   std::unique_ptr<duckdb::Connection> connection_;
   duckdb::get_result_collector_t collector_;
   duckdb::unique_ptr<duckdb::QueryResult> result_;
@@ -244,12 +256,12 @@ std::string Engine::Materialize(const std::string& query) {
   return SpoolName(Register(*scope_, scope_->spools, std::move(spool)));
 }
 
-std::string Engine::Assign(const std::string& value, const Field& field) {
+std::string Engine::Assign(const std::string& value, const Field& field, bool by_position) {
   std::vector<Field>& fields = scope_->assigned_fields;
   const std::scoped_lock lock(scope_->mutex);
   auto known = std::ranges::find(fields, field);
   if (known == fields.end()) known = fields.insert(known, field);
-  return Format("silt_assign(({}), {})", value, known - fields.begin());
+  return Format("silt_assign(({}), {}, {})", value, known - fields.begin(), by_position ? 1 : 0);
 }
 
 std::string Engine::FailIf(ErrorKind kind, const std::string& cause, const std::string& remedy) {
@@ -302,8 +314,8 @@ PrunedFiles Engine::Prune(const TableScan& scan, const std::string& alias,
   return pruned;
 }
 
-BatchReader Engine::RunUserStatement(const std::string& statement) {
-  const auto run = std::make_shared<Run>(scope_, statement, true);
+BatchReader Engine::RunUserStatement(const std::string& statement, const std::string& written) {
+  const auto run = std::make_shared<Run>(scope_, statement, written);
   const duckdb::QueryResult& result = run->Execute(true);
   // DuckDB never closes the file below a compressed one, and only closing stores a remote file.
   for (const auto& writer : scope_->exports) {
@@ -362,6 +374,17 @@ Argument Engine::Evaluate(const std::string& expression) {
   run.Execute(false);
   const auto chunk = run.Next();
   return chunk ? ToArgument(run.context(), chunk->GetValue(0, 0)) : Argument();
+}
+
+std::vector<std::string> Engine::TakeWarnings() {
+  const std::scoped_lock lock(scope_->mutex);
+  std::vector<std::string> warnings;
+  for (const std::string& topic : std::exchange(scope_->dialect_topics, {})) {
+    if (!scope_->database().IsNews(topic)) continue;
+    warnings.push_back(
+        Format("Warning: {}, unlike in Spark. SET dialect = 'spark' gives Spark's result", topic));
+  }
+  return warnings;
 }
 
 void Engine::Interrupt() {

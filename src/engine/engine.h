@@ -36,6 +36,8 @@ class Database {
   std::string Get(const std::string& key);
   /// Does not start DuckDB.
   bool HasTemporaryView(const std::string& name);
+  /// True only the first time that it is asked about `topic`.
+  bool IsNews(const std::string& topic);
 
   struct Instance;
   std::shared_ptr<Instance> instance();
@@ -51,6 +53,8 @@ struct EngineOptions {
   /// Both only ever change the speed; tests compare results with them off.
   bool file_skipping = true;
   bool filter_pushdown = true;
+  /// Spark's meaning also where the manual gives another.
+  bool spark_dialect = false;
 };
 
 struct QueryShape {
@@ -108,7 +112,8 @@ class Engine {
 
   /// An expression that converts `value` for storing in `field` as Spark does, or throws naming
   /// the column: no overflow, no dropped struct field, no cast between unrelated types.
-  std::string Assign(const std::string& value, const Field& field);
+  /// `by_position` is for an INSERT whose columns go by position, as its structs' fields then may.
+  std::string Assign(const std::string& value, const Field& field, bool by_position = false);
   /// A boolean expression that throws an Error of `kind` if the text `cause` is not NULL.
   static std::string FailIf(ErrorKind kind, const std::string& cause, const std::string& remedy);
   /// An expression that gives 0, 1, 2 ... in no particular order, counting in `next`.
@@ -125,8 +130,8 @@ class Engine {
   PrunedFiles Prune(const TableScan& scan, const std::string& alias, const std::string& condition);
 
   /// Runs a statement as the user wrote it; refuses those that would store anything in DuckDB.
-  /// Null if it has no rows.
-  BatchReader RunUserStatement(const std::string& statement);
+  /// Null if it has no rows. Errors show `written`, of which it is the translation.
+  BatchReader RunUserStatement(const std::string& statement, const std::string& written);
   /// The rows in order, computed as they are read.
   BatchReader Stream(const std::string& query);
   /// The same in the types of ToArrowSchema(schema), which the leading columns must have; any
@@ -139,6 +144,9 @@ class Engine {
   /// All rows of a small result of primitive types.
   std::vector<std::vector<Literal>> Fetch(const std::string& query);
   Argument Evaluate(const std::string& expression);
+
+  /// For what queries so far have meant otherwise than in Spark. A session gets each only once.
+  std::vector<std::string> TakeWarnings();
 
   /// Stops the running queries. Set Resources::interrupted first.
   void Interrupt();

@@ -126,6 +126,12 @@ std::string QuoteString(std::string_view text) {
   return Enclose(text, '\'');
 }
 
+std::string Either(Ambiguity topic, std::string_view first, std::string_view second) {
+  // The space keeps it from fusing with an operator.
+  return Format(" {}{}{}*/{}{}", kMarkStart, static_cast<char>(topic), arrow::HexEncode(second),
+                first, kMarkEnd);
+}
+
 std::string QuoteValue(const Literal& value, const DataType& type) {
   if (IsNull(value)) return type.id == TypeId::kVoid ? "NULL" : Cast("NULL", type);
   switch (type.id) {

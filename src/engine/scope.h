@@ -41,8 +41,10 @@ struct Engine::Scope : std::enable_shared_from_this<Engine::Scope> {
 
   Database::Instance& instance();
   std::unique_ptr<duckdb::Connection> Connect();
-  /// Throws the Error that `error` stands for. Excerpts of generated queries are left out.
-  [[noreturn]] void Throw(const duckdb::ErrorData& error, bool is_user_text = false);
+  Database& database() { return *database_; }
+  /// Throws the Error that `error` stands for, with `excerpt` after DuckDB's message.
+  [[noreturn]] void Throw(const duckdb::ErrorData& error, const std::string& excerpt = "");
+  void WarnOfDialect(std::string_view topic);
 
   Resolver& resolver;
   const EngineOptions options;
@@ -61,6 +63,7 @@ struct Engine::Scope : std::enable_shared_from_this<Engine::Scope> {
   std::map<std::string, std::weak_ptr<arrow::Buffer>> small_files;
   /// For Speller: the names of the columns and fields that queries have had in reach.
   std::set<std::string> spellings;
+  std::set<std::string> dialect_topics;
   /// The failure of an input stream, of which DuckDB keeps only the text.
   std::exception_ptr input_failure;
 
@@ -82,6 +85,9 @@ auto Guarded(const Body& body) {
     ThrowThroughEngine(error);
   }
 }
+
+/// The name of the session's time zone.
+std::string SessionZone(duckdb::ClientContext& context);
 
 /// Parses one statement and gives it Spark's semantics. A PIVOT comes with some that prepare it.
 duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>> ParseQuery(duckdb::Connection& connection,

@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "base/text.h"
+#include "engine/messages.h"
 #include "engine/quote.h"
 
 namespace silt {
@@ -68,9 +69,7 @@ bool Speller::Respell(std::string& query, const duckdb::ErrorData& error,
     known.insert(quoted.substr(quoted.rfind('.') + 1));
   }
 
-  const auto place = error.ExtraInfo().find("position");
-  const std::optional<size_t> position =
-      place == error.ExtraInfo().end() ? std::nullopt : ParseNumber<size_t>(place->second);
+  const std::optional<size_t> position = PositionOf(error);
   for (size_t i = 0; i < names.size(); ++i) {
     const Name& name = names[i];
     if (complaint.find('"' + ToLower(name.text) + '"') == std::string::npos) continue;

@@ -18,7 +18,8 @@ Context::Context(std::shared_ptr<Environment> environment, std::shared_ptr<Threa
       names_(*environment_, *scope_, settings_.schema, options_.relations),
       resolver_(MakeResolver(*this)),
       engine_(environment_->database(), *resolver_,
-              {runtime(), resources_, settings_.file_skipping, settings_.filter_pushdown}) {
+              {runtime(), resources_, settings_.file_skipping, settings_.filter_pushdown,
+               settings_.spark_dialect}) {
   // A result that outlives its thread must not keep the thread alive in the session.
   options_.thread = nullptr;
 }

@@ -26,10 +26,12 @@ std::string RowText(const Schema& schema, const std::vector<ColumnPath>& wanted)
         wanted, [&](const ColumnPath& path) { return EqualsIgnoreCase(path[0], field.name); });
     if (!is_wanted && (i >= kShownColumns || field.type.id >= TypeId::kVariant)) continue;
     const std::string name = QuoteName(field.name);
-    parts.push_back(Format("{} || coalesce(left(TRY_CAST({} AS VARCHAR), {}), 'NULL')",
+    std::string text = field.type.id == TypeId::kBinary ? "hex(" + name + ")" : name;
+    // A cast that means something else in Spark would warn.
+    if (field.type.is_nested()) text = "cast_to_type(" + name + ", '')";
+    parts.push_back(Format("{} || coalesce(left({}, {}), 'NULL')",
                            QuoteString(Format("{}{} = ", parts.empty() ? "" : ", ", field.name)),
-                           field.type.id == TypeId::kBinary ? "hex(" + name + ")" : name,
-                           kShownCharacters));
+                           text, kShownCharacters));
   }
   return parts.empty() ? "''" : Join(parts, " || ");
 }
@@ -231,8 +233,9 @@ std::string RowRules::InsertQuery(const NewRows& rows) {
                   Format("the column '{}' is GENERATED ALWAYS AS IDENTITY", column.name),
                   "Leave it out, or write DEFAULT for it");
     }
-    values.push_back(
-        value && rows.assigned ? *value : engine_.Assign(value ? *value : DefaultFor(i), column));
+    values.push_back(value && rows.assigned ? *value
+                                            : engine_.Assign(value ? *value : DefaultFor(i), column,
+                                                             rows.by_position));
     value_names.push_back(names.back());
   }
   if (rows.origin) {

@@ -19,6 +19,8 @@ struct NewRows {
   std::vector<std::optional<std::string>> values;
   /// The values have been through Engine::Assign already.
   bool assigned = false;
+  /// See Engine::Assign.
+  bool by_position = false;
   /// An expression for each row's Origin, which the sink then gets as kOriginColumn.
   std::optional<std::string> origin;
 };

@@ -1,6 +1,7 @@
 #include "exec/scans.h"
 
 #include "base/format.h"
+#include "engine/spark/date_pattern.h"
 #include "log/history.h"
 #include "sql/parser.h"
 #include "storage/path.h"
@@ -8,6 +9,23 @@
 
 namespace silt {
 namespace {
+
+/// name@v3, and name@yyyyMMddHHmmssSSS.
+std::optional<std::pair<std::string, TimeTravel>> SplitMoment(const std::string& name,
+                                                              const std::string& zone) {
+  const size_t at = name.rfind('@');
+  if (at == std::string::npos || at == 0) return std::nullopt;
+  const std::string moment = ToLower(name.substr(at + 1));
+  if (const auto version =
+          moment.starts_with('v') ? ParseNumber<Version>(moment.substr(1)) : std::nullopt) {
+    return std::pair(name.substr(0, at), TimeTravel{.value = {.integer = version}});
+  }
+  const auto time =
+      moment.size() == 17 ? DatePattern("yyyyMMddHHmmssSSS").Parse(moment) : std::nullopt;
+  if (!time) return std::nullopt;
+  return std::pair(name.substr(0, at),
+                   TimeTravel{true, {.time_ms = time->Instant(Zone::Named(zone)) / 1000}});
+}
 
 class NameResolver final : public Resolver {
  public:
@@ -22,6 +40,14 @@ class NameResolver final : public Resolver {
     const TableName table = EqualsIgnoreCase(schema, "delta")
                                 ? TableName{.name = name, .is_path = true}
                                 : TableName{schema, name};
+    if (const auto suffixed =
+            as_of ? std::nullopt : SplitMoment(name, context_.settings().time_zone)) {
+      // A table whose own name ends like that keeps it.
+      const std::optional<std::string> location = names.FindLocation(table);
+      if (!location || !context_.environment().LogAt(*location)->FindLatest()) {
+        return FindRelation(schema, suffixed->first, suffixed->second);
+      }
+    }
     if (!names.FindLocation(table)) return std::nullopt;
     if (!as_of) return ScanLatest(context_, names.Open(table));
     const std::shared_ptr<DeltaLog> log = names.OpenLog(table);
@@ -45,7 +71,8 @@ class NameResolver final : public Resolver {
       throw Error(ErrorKind::kInvalidInput, call.name + " takes no named arguments");
     }
     const std::string& text = *call.arguments[0].text;
-    const bool is_path = text.find('/') != std::string::npos && text.find('`') == std::string::npos;
+    const bool is_path = call.name.ends_with("_by_path") || (text.find('/') != std::string::npos &&
+                                                             text.find('`') == std::string::npos);
     const TableName table =
         is_path ? TableName{.name = text, .is_path = true} : ParseTableName(text);
     return context_.environment().table_functions().at(call.name)(context_, table, call);

@@ -31,6 +31,7 @@ struct Settings {
   bool retention_check = true;
   bool dynamic_partition_overwrite = false;
   bool schema_evolution = false;
+  bool spark_dialect = false;
   bool file_skipping = true;
   bool filter_pushdown = true;
   std::optional<std::string> user_metadata;

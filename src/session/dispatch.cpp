@@ -7,7 +7,8 @@ namespace silt {
 namespace {
 
 Outcome Execute(Context& context, const Query& statement) {
-  return {{.rows = context.engine().RunUserStatement(statement.text.engine)}};
+  return {
+      {.rows = context.engine().RunUserStatement(statement.text.engine, statement.text.written)}};
 }
 
 /// Why a statement cannot be part of a transaction. Empty if it can.
@@ -59,11 +60,9 @@ Outcome Dispatch(Context& context, const Statement& statement) {
 }
 
 TableFunctions AllTableFunctions() {
-  return {{"table_changes", TableChanges},
-          {"table_diff", TableDiff},
-          {"table_files", TableFiles},
-          {"table_history", TableHistory},
-          {"table_log", TableLog}};
+  return {{"table_changes", TableChanges}, {"table_changes_by_path", TableChanges},
+          {"table_diff", TableDiff},       {"table_files", TableFiles},
+          {"table_history", TableHistory}, {"table_log", TableLog}};
 }
 
 }  // namespace silt

@@ -1,6 +1,7 @@
 #include <arrow/record_batch.h>
 
 #include "base/format.h"
+#include "engine/spark/zone.h"
 #include "exec/rows.h"
 #include "session/dispatch.h"
 
@@ -30,15 +31,21 @@ Option Switch(std::string_view name, std::string_view spark_name, bool Settings:
 
 bool SetTimeZone(Settings& settings, const std::string& value, Database& database) {
   std::string zone = value;
-  // DuckDB would read "+08:00" the POSIX way round, or round it to the hour.
-  if (value.starts_with('+') || value.starts_with('-')) {
-    const std::vector<std::string> parts = Split(value.substr(1), ':');
-    const std::optional<int> hours = ParseNumber<int>(parts[0]);
-    if (!hours || parts.size() > 2 || (parts.size() == 2 && parts[1] != "00")) return false;
-    zone = Format("Etc/GMT{}{}", value[0] == '+' ? '-' : '+', *hours);
+  // DuckDB would read "+08:00" the POSIX way round, and "UTC+10" as one hour.
+  const Zone* known = Zone::Find(value);
+  if (const int64_t offset = known != nullptr ? known->fixed_offset().value_or(0) : 0;
+      offset != 0) {
+    const int64_t minutes = std::abs(offset) / (60 * kMicrosPerSecond);
+    if (offset % (60 * kMicrosPerSecond) != 0) return false;
+    zone = Format("GMT{}{:02}:{:02}", offset < 0 ? '-' : '+', minutes / 60, minutes % 60);
+    if (minutes % 60 == 0 && minutes / 60 <= 12)
+      zone = Format("Etc/GMT{}{}", offset < 0 ? '+' : '-', minutes / 60);
+  } else if (known != nullptr && known->fixed_offset()) {
+    zone = "UTC";
   }
   database.Set("timezone", zone);
-  settings.time_zone = database.Get("timezone");
+  settings.time_zone =
+      zone.find(':') != std::string::npos ? zone.substr(3) : database.Get("timezone");
   return true;
 }
 
@@ -51,6 +58,7 @@ const std::vector<Option>& Options() {
          return settings.conflict_retries >= 0;
        },
        "a number from 0"},
+      Switch("dialect", "", &Settings::spark_dialect, "spark", "silt", "silt or spark"),
       Switch("file_skipping", "spark.databricks.delta.stats.skipping", &Settings::file_skipping),
       Switch("filter_pushdown", "spark.sql.parquet.filterPushdown", &Settings::filter_pushdown),
       {"memory_limit", "",
@@ -78,7 +86,7 @@ const std::vector<Option>& Options() {
        "a number from 1 to 1024"},
       {"timezone", "spark.sql.session.timeZone",
        [](const Settings& settings) { return settings.time_zone; }, SetTimeZone,
-       "a name such as 'Asia/Kolkata', or whole hours such as '+08:00'"},
+       "a name such as 'Asia/Kolkata', or an offset such as '+05:30'"},
       {"txn_app_id", "spark.databricks.delta.write.txnAppId",
        [](const Settings& settings) { return settings.next_batch.app_id; },
        [](Settings& settings, const std::string& value, Database&) {

@@ -82,6 +82,8 @@ Outcome Session::State::RunUntilCommitted(const Command& command, const Statemen
     }
     try {
       Outcome outcome = command(*context);
+      for (std::string& warning : context->engine().TakeWarnings())
+        outcome.messages.push_back(std::move(warning));
       if (outcome.version && !batch.version && !batch.app_id.empty()) {
         outcome.messages.emplace_back(
             "Warning: this commit had no txn_version, so running it again repeats it. A version "
@@ -109,27 +111,26 @@ Outcome Session::State::RunUntilCommitted(const Command& command, const Statemen
 Result Session::State::RunScript(std::string_view sql, const Parameters& parameters,
                                  const ThreadToken& thread,
                                  const std::function<Result(const Statement&)>& run) {
-  return FailingTogether([&] { return TransactionOf(thread); },
-                         [&] {
-                           Script script = SplitScript(sql);
-                           if (!script.unterminated.empty())
-                             script.statements.push_back(script.unterminated);
-                           if (script.statements.size() > 1 &&
-                               !(parameters.positional.empty() && parameters.named.empty())) {
-                             throw Error(ErrorKind::kInvalidInput,
-                                         "parameters were given for several statements",
-                                         "Run them one at a time");
-                           }
-                           Result result;
-                           for (const std::string_view text : script.statements) {
-                             // A query fails as it is read, and that must stop the statements after
-                             // it.
-                             while (result.rows && NextBatch(*result.rows)) {
-                             }
-                             result = run(ParseStatement(text, parameters));
-                           }
-                           return result;
-                         });
+  return FailingTogether(
+      [&] { return TransactionOf(thread); },
+      [&] {
+        Script script = SplitScript(sql);
+        if (!script.unterminated.empty()) script.statements.push_back(script.unterminated);
+        if (script.statements.size() > 1 &&
+            !(parameters.positional.empty() && parameters.named.empty())) {
+          throw Error(ErrorKind::kInvalidInput, "parameters were given for several statements",
+                      "Run them one at a time");
+        }
+        Result result;
+        for (const std::string_view text : script.statements) {
+          // A query fails as it is read, and that must stop the statements after
+          // it.
+          while (result.rows && NextBatch(*result.rows)) {
+          }
+          result = run(ParseStatement(text, parameters, settings().spark_dialect));
+        }
+        return result;
+      });
 }
 
 std::shared_ptr<DeltaLog> Session::State::OpenLog(const TableName& table) {

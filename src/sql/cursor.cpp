@@ -221,6 +221,18 @@ bool Cursor::FollowsOperand() const {
   return at_ != list_->tokens.data() && EndsOperand(at_ - 1, list_->tokens.data());
 }
 
+bool Cursor::StartsItem(size_t back) const {
+  return at_ - list_->tokens.data() > static_cast<ptrdiff_t>(back) &&
+         (at_ - back - 1)->IsAny("SELECT DISTINCT ALL FROM JOIN ,");
+}
+
+bool Cursor::IsInList() const {
+  const Token* first = list_->tokens.data();
+  const Token* opening = std::max(at_, first + 1) - 1;
+  while (opening - first > 1 && opening->Is(",")) opening -= 2;
+  return opening > first && opening->Is("(") && opening[-1].Is("IN");
+}
+
 std::string_view Cursor::text() const {
   if (at_end()) return {};
   return {at_->text.begin(), end_[-1].text.end()};

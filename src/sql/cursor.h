@@ -65,8 +65,16 @@ class Cursor {
   bool SeesQuery() const;
   /// Whether the previous token ends an operand, so that an operator or an alias may follow.
   bool FollowsOperand() const;
+  /// Whether what is `back` tokens behind starts an item of a list, such as a result column.
+  bool StartsItem(size_t back) const;
+  /// Whether the next token is in the list of an IN, after only single tokens.
+  bool IsInList() const;
   /// The rest of the run as it was written.
   std::string_view text() const;
+
+  /// A translated WITH clause that stood before the statement, for its subqueries.
+  std::string_view named_queries() const { return named_queries_; }
+  void set_named_queries(std::string_view with) { named_queries_ = with; }
 
   [[noreturn]] void Fail(const std::string& cause, const std::string& remedy = "") const;
   [[noreturn]] void FailExpecting(std::string_view what) const;
@@ -75,6 +83,7 @@ class Cursor {
   const TokenList* list_;
   const Token* at_;
   const Token* end_;
+  std::string_view named_queries_;
 };
 
 /// Whether an operand, rather than an operator, a keyword or the end, starts with `token`.

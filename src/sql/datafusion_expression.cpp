@@ -422,7 +422,7 @@ class Signs {
         (token.Is("~") && (in.FollowsOperand() || in.Previous().Is("!"))) ||
         (is_call && token.IsAny("ARROW_CAST GET_FIELD ARRAY_ELEMENT ARRAY_HAS ARRAY_LENGTH "
                                 "STRPOS STARTS_WITH ENDS_WITH"));
-    has_habits_ |= token.Is("::") || (is_call && token.Is("BTRIM"));
+    has_habits_ |= token.Is("::") || (is_call && token.IsAny(kAmbiguousFunctions));
     has_spark_quotes_ |= token.kind == Kind::kBackticked;
     if (!token.is_name() || is_call || in.Previous().Is(".")) return;
     const std::string name = token.name();

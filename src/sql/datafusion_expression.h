@@ -8,6 +8,10 @@
 // double quotes hold a name, a backslash is no escape, and some functions and operators differ.
 namespace silt {
 
+/// Both dialects have these, with other meanings. Printed as delta-rs prints them, they are its
+/// own.
+inline constexpr std::string_view kAmbiguousFunctions = "BTRIM DATE_PART DATEPART DECODE TO_CHAR";
+
 enum class DataFusionSigns {
   kNone,
   /// It is laid out as delta-rs prints a constraint, but might as well be Spark SQL.

@@ -28,7 +28,13 @@ void RefuseOtherDialects(const Cursor& in) {
 /// An expression that ends at one of `stops`, and has no comma, which would let it spill into the
 /// query that it is pasted into.
 Cursor TakeExpression(Cursor& in, const std::string& stops) {
-  return TakeUntil(in, stops + " , FROM RETURNING ORDER LIMIT GROUP UNION");
+  const Cursor start = in;
+  // Where an operand is due, these are the names of columns.
+  do {
+    TakeUntil(in, stops + " , FROM RETURNING ORDER LIMIT GROUP UNION");
+  } while ((start.Until(in).at_end() || !in.FollowsOperand()) &&
+           in.AcceptAny("RETURNING ORDER LIMIT GROUP"));
+  return start.Until(in);
 }
 
 std::optional<SqlText> ValueOrDefault(const Cursor& value, Fragment fragment) {
@@ -271,14 +277,6 @@ MergeClause TakeClause(Cursor& in) {
   return clause;
 }
 
-/// The named queries reach only the source, so a subquery elsewhere would miss them.
-void RefuseSubqueries(Cursor rest) {
-  for (; !rest.at_end(); rest.Take()) {
-    if (!rest.Sees("SELECT")) continue;
-    rest.Fail("a WITH before MERGE serves only the source", "Move it into the subquery");
-  }
-}
-
 }  // namespace
 
 Insert ParseInsert(Cursor& in, const Cursor& with) {
@@ -364,7 +362,6 @@ Merge ParseMerge(Cursor& in, const Cursor& with) {
   in.Expect("USING");
   TakeSource(in, merge);
   merge.source = Prefixed(with, std::get<SqlText>(merge.source));
-  if (!with.at_end()) RefuseSubqueries(in);
   in.Expect("ON");
   SetCondition(TakeExpression(in, "WHEN"), merge);
   do {
@@ -384,14 +381,14 @@ Merge ParseMerge(Cursor& in, const Cursor& with) {
 }
 
 void ParseMergeCondition(std::string_view text, Merge& merge) {
-  const TokenList tokens(text, Dialect::kUser);
+  const TokenList tokens(text, Dialect::kCondition);
   Cursor in(tokens);
   SetCondition(TakeExpression(in, ""), merge);
   in.ExpectEnd();
 }
 
 SqlText ParseExpression(std::string_view text) {
-  const TokenList tokens(text, Dialect::kUser);
+  const TokenList tokens(text, Dialect::kCondition);
   Cursor in(tokens);
   SqlText expression = Translate(TakeExpression(in, ""), Fragment::kExpression);
   in.ExpectEnd();

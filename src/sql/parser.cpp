@@ -64,6 +64,12 @@ Statement ParseCreate(Cursor& in, const Cursor& statement) {
     return create;
   }
   if (in.AcceptAny("TEMP TEMPORARY")) {
+    Cursor rest = in;
+    if (in.Sees("FUNCTION")) TakeUntil(rest, "RETURNS RETURN AS");
+    if (rest.Peek().IsAny("RETURNS RETURN")) {
+      rest.Fail("functions with RETURN are not supported",
+                "Write CREATE TEMPORARY FUNCTION f(x) AS x * 2");
+    }
     if (in.Peek().IsAny("VIEW MACRO FUNCTION")) return PassOn(in, statement);
     in.Fail("only views and macros can be temporary", "Use CREATE TEMPORARY VIEW or CREATE TABLE");
   }
@@ -77,6 +83,7 @@ Statement ParseCreate(Cursor& in, const Cursor& statement) {
 
 Statement ParseDrop(Cursor& in, const Cursor& statement) {
   if (in.Peek().IsAny("VIEW MACRO FUNCTION")) return PassOn(in, statement);
+  if (in.Accept("TEMPORARY") || in.Accept("TEMP")) return ParseDropVariable(in, statement);
   const bool is_table = in.Accept("TABLE");
   if (!is_table && !in.AcceptAny(kSchemaWords)) in.FailExpecting("TABLE, SCHEMA or VIEW");
   const bool if_exists = in.Accept("IF EXISTS");
@@ -261,7 +268,9 @@ ConvertToDelta ParseConvert(Cursor& in) {
 }
 
 Statement ParseSet(Cursor& in, const Cursor& statement, bool reset) {
-  if (in.Sees("VARIABLE") && in.Peek(1).is_name()) return PassOn(in, statement);
+  if (in.Peek().IsAny("VAR VARIABLE") && (in.Peek(1).is_name() || in.Peek(1).Is("("))) {
+    return reset ? PassOn(in, statement) : ParseSetVariables(in, statement);
+  }
   SetOption option{.reset = reset};
   if (in.at_end()) return option;
   const bool is_zone = in.Accept("TIME ZONE");
@@ -314,6 +323,16 @@ TransactionControl ParseTransactionControl(Cursor& in) {
   return {action};
 }
 
+Statement ParseChange(Cursor& in, const Cursor& with) {
+  const std::string names = with.at_end() ? "" : Translate(with, Fragment::kQuery).engine;
+  in.set_named_queries(names);
+  if (in.Accept("INSERT")) return ParseInsert(in, with);
+  if (in.Accept("MERGE")) return ParseMerge(in, with);
+  if (in.Accept("UPDATE")) return ParseUpdate(in);
+  in.Expect("DELETE");
+  return ParseDelete(in);
+}
+
 [[noreturn]] void RefuseStatement(const Cursor& in) {
   if (in.Peek().IsAny("SAVEPOINT RELEASE")) in.Fail("there are no savepoints");
   if (in.Peek().IsAny("ANALYZE ATTACH CACHE CALL CHECKPOINT DETACH EXECUTE EXPORT GENERATE GRANT "
@@ -327,11 +346,9 @@ Statement Parse(Cursor& in) {
   const Cursor statement = in;
   const Cursor with = TakeWith(in);
   if (in.SeesQuery()) return PassOn(in, statement);
-  if (in.Accept("INSERT")) return ParseInsert(in, with);
-  if (in.Accept("MERGE")) return ParseMerge(in, with);
-  if (!with.at_end()) in.FailExpecting("a query, INSERT or MERGE after WITH");
-  if (in.Accept("UPDATE")) return ParseUpdate(in);
-  if (in.Accept("DELETE")) return ParseDelete(in);
+  if (in.Peek().IsAny("INSERT MERGE UPDATE DELETE")) return ParseChange(in, with);
+  if (!with.at_end()) in.FailExpecting("a query, INSERT, UPDATE, DELETE or MERGE after WITH");
+  if (in.Accept("DECLARE")) return ParseDeclare(in, statement);
   if (in.Accept("COPY INTO")) return ParseCopyInto(in);
   if (in.Accept("COPY")) return ParseCopyTo(in, statement);
   if (in.Accept("TRUNCATE")) return Truncate{TakeTableAfterOptionalWord(in)};
@@ -420,8 +437,9 @@ SqlText TakeQuery(Cursor& in) {
   return Translate(in.TakeRest(), Fragment::kQuery);
 }
 
-Statement ParseStatement(std::string_view text, const Parameters& parameters) {
-  const TokenList tokens(text, Dialect::kUser, parameters);
+Statement ParseStatement(std::string_view text, const Parameters& parameters,
+                         bool is_spark_dialect) {
+  const TokenList tokens(text, is_spark_dialect ? Dialect::kSpark : Dialect::kUser, parameters);
   Cursor in(tokens);
   Statement statement = Parse(in);
   in.ExpectEnd();

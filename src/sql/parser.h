@@ -24,7 +24,12 @@ struct Script {
 Script SplitScript(std::string_view text);
 
 /// Parses one statement. Throws kInvalidInput with the line and column and an excerpt.
-Statement ParseStatement(std::string_view text, const Parameters& parameters = {});
+Statement ParseStatement(std::string_view text, const Parameters& parameters = {},
+                         bool is_spark_dialect = false);
+
+/// Puts the value of each of `variables` in the place of ${name}, also within quotes, and of :name.
+/// A value never becomes more than one literal or name.
+std::string SubstituteVariables(std::string_view text, const StringMap& variables);
 
 /// For front ends that take these parts on their own.
 SqlText ParseExpression(std::string_view text);

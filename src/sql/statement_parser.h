@@ -31,4 +31,9 @@ Update ParseUpdate(Cursor& in);
 Delete ParseDelete(Cursor& in);
 CopyInto ParseCopyInto(Cursor& in);
 
+/// `statement` is all of it.
+Query ParseDeclare(Cursor& in, const Cursor& statement);
+Query ParseSetVariables(Cursor& in, const Cursor& statement);
+Query ParseDropVariable(Cursor& in, const Cursor& statement);
+
 }  // namespace silt

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/format.h"
+#include "engine/spark/registry.h"
 #include "sql/datafusion_expression.h"
 #include "sql/syntax.h"
 #include "sql/translator.h"
@@ -15,33 +16,6 @@ using Kind = Token::Kind;
 
 /// Leaves room below kMaxStatementDepth, since each level becomes a bracket.
 constexpr int kMaxHeight = 150;
-constexpr size_t kAny = SIZE_MAX;
-
-struct Signature {
-  std::string_view names;
-  size_t least;
-  size_t most;
-};
-
-/// The functions that ApplySparkSemantics gives exactly Spark's meaning.
-constexpr auto kFunctions = std::to_array<Signature>({
-    {"ISNULL ISNOTNULL ISNAN ABS NEGATIVE POSITIVE SIGN SIGNUM CEIL CEILING FLOOR SQRT EXP LN "
-     "LOG10 LOG2 LENGTH CHAR_LENGTH CHARACTER_LENGTH OCTET_LENGTH UPPER UCASE LOWER LCASE TRIM "
-     "LTRIM RTRIM MD5 SHA SHA1 YEAR QUARTER MONTH DAY DAYOFMONTH DAYOFWEEK WEEKDAY DAYOFYEAR "
-     "WEEKOFYEAR HOUR MINUTE SECOND LAST_DAY UNIX_DATE UNIX_SECONDS UNIX_MILLIS UNIX_MICROS "
-     "TIMESTAMP_SECONDS TIMESTAMP_MILLIS TIMESTAMP_MICROS SIZE CARDINALITY ARRAY_SIZE PARSE_JSON "
-     "BOOLEAN TINYINT SMALLINT INT BIGINT FLOAT DOUBLE STRING BINARY DATE TIMESTAMP",
-     1, 1},
-    {"NVL IFNULL NULLIF MOD PMOD POW POWER LEFT RIGHT REPEAT INSTR LOCATE CONTAINS STARTSWITH "
-     "ENDSWITH SPLIT SHA2 REGEXP_LIKE RLIKE DATE_ADD DATE_SUB DATEDIFF ADD_MONTHS DATE_FORMAT "
-     "DATE_TRUNC TRUNC ARRAY_CONTAINS ELEMENT_AT",
-     2, 2},
-    {"IF NVL2 MAKE_DATE REGEXP_REPLACE SUBSTRING_INDEX", 3, 3},
-    {"BTRIM ROUND LOG TO_DATE TO_TIMESTAMP FROM_UNIXTIME UNIX_TIMESTAMP", 1, 2},
-    {"SUBSTRING SUBSTR LPAD RPAD REPLACE REGEXP_EXTRACT", 2, 3},
-    {"COALESCE GREATEST LEAST CONCAT CONCAT_WS NAMED_STRUCT", 1, kAny},
-    {"ARRAY MAP", 0, kAny},
-});
 
 /// Loosest first.
 constexpr std::array<std::string_view, 7> kBinaryOperators = {
@@ -97,7 +71,7 @@ class ExpressionParser {
     const Node root = Or();
     if (!in_.at_end()) RefuseNext();
     result_.spark = root.spark;
-    const TokenList tokens(root.explicit_form, Dialect::kLog);
+    const TokenList tokens(root.explicit_form, Dialect::kSpark);
     result_.engine = Translate(Cursor(tokens), Fragment::kExpression).engine;
     return result_;
   }
@@ -107,7 +81,7 @@ class ExpressionParser {
     throw Error(ErrorKind::kUnsupported,
                 Format("{} is not supported in a constraint, generated column or default: {}", what,
                        source_),
-                "docs/sql-language.md lists what is");
+                "docs/functions.md lists what is");
   }
 
   [[noreturn]] void RefuseNext() const {
@@ -379,14 +353,19 @@ class ExpressionParser {
     }
     if (name.Is("EXTRACT")) return Extract();
     const std::string lower = ToLower(name.text);
-    const auto* signature = std::ranges::find_if(
-        kFunctions, [&](const Signature& known) { return name.IsAny(known.names); });
-    // Whoever read it back could take it for a sign of delta-rs, and the rest for its dialect.
-    if (name.Is("BTRIM") && in_.dialect() == Dialect::kUser) Refuse("btrim, unlike trim,");
-    if (signature == kFunctions.end()) Refuse("the function " + lower);
-    Node node = Leaf(lower);
+    const auto rows = FindFunction(lower);
+    if (std::ranges::none_of(rows, [](const SparkFunction* row) { return IsStorable(*row); }))
+      Refuse("the function " + lower);
+    // With a space, whoever reads it back cannot take it for delta-rs's.
+    Node node = Leaf(name.IsAny(kAmbiguousFunctions) ? lower + " " : lower);
     const size_t count = AppendArguments(node);
-    if (count < signature->least || count > signature->most) {
+    // Spark has the text second, and the others first.
+    if (count == 2 && name.IsAny("TRIM LTRIM RTRIM"))
+      Refuse("the function " + lower + " with 2 arguments");
+    const auto takes = [&](const SparkFunction* row) { return row->Takes(count); };
+    if (std::ranges::none_of(rows, takes) ||
+        std::ranges::any_of(
+            rows, [&](const SparkFunction* row) { return takes(row) && !IsStorable(*row); })) {
       Refuse(
           Format("the function {} with {}", lower, Count(static_cast<int64_t>(count), "argument")));
     }
@@ -413,7 +392,7 @@ class ExpressionParser {
 };
 
 StoredExpression ReadSparkExpression(std::string_view spark, const Schema& schema) {
-  const TokenList tokens(spark, Dialect::kLog);
+  const TokenList tokens(spark, Dialect::kSpark);
   StoredExpression expression = ExpressionParser(tokens, schema).Parse();
   expression.spark = spark;
   return expression;

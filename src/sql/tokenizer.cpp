@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <utility>
 
 #include "base/format.h"
 #include "sql/parser.h"
@@ -80,13 +81,17 @@ class Scanner {
     if (at_ == source_.size()) return Kind::kEnd;
     const char c = Upper(Peek());
     if (c == '\'') return ScanQuoted(Kind::kString, dialect_ != Dialect::kDataFusion);
-    if (c == '"') return ScanQuoted(Kind::kDoubleQuoted, dialect_ == Dialect::kLog);
+    if (c == '"') return ScanQuoted(Kind::kDoubleQuoted, dialect_ == Dialect::kSpark);
     if (c == '`') return ScanQuoted(Kind::kBackticked, false);
     if ((c == 'R' || c == 'X') && (Peek(1) == '\'' || Peek(1) == '"')) {
       ++at_;
       return ScanQuoted(c == 'R' ? Kind::kString : Kind::kBytes, false);
     }
-    if (IsDigit(c) || (c == '.' && IsDigit(Peek(1)))) return ScanNumber();
+    // In t.1inch, a name starts with a digit.
+    const char before = at_ > 0 ? source_[at_ - 1] : ' ';
+    if (std::exchange(after_dot_, false) && IsDigit(c)) return ScanWord(Kind::kWord);
+    after_dot_ = c == '.' && (IsWordByte(before) || before == '`') && IsNameAt(1);
+    if (IsDigit(c) || (c == '.' && IsDigit(Peek(1)) && !after_dot_)) return ScanNumber();
     if (IsWordByte(c)) return ScanWord(Kind::kWord);
     if (c == '?' || (c == '$' && IsWordByte(Peek(1)))) {
       ++at_;
@@ -95,6 +100,13 @@ class Scanner {
     const auto* symbol = std::ranges::find_if(kLongSymbols, [&](auto text) { return Sees(text); });
     at_ += symbol == kLongSymbols.end() ? 1 : symbol->size();
     return Kind::kSymbol;
+  }
+
+  /// Whether a word that starts with a digit goes on as no number does.
+  bool IsNameAt(size_t ahead) const {
+    const size_t start = ahead;
+    while (IsDigit(Peek(ahead))) ++ahead;
+    return ahead > start && IsWordByte(Peek(ahead));
   }
 
   Kind ScanWord(Kind kind) {
@@ -124,6 +136,7 @@ class Scanner {
   std::string_view source_;
   Dialect dialect_;
   size_t at_ = 0;
+  bool after_dot_ = false;
 };
 
 void CheckText(std::string_view source) {
@@ -258,6 +271,45 @@ std::string Token::name() const {
   return name;
 }
 
+std::string SubstituteVariables(std::string_view text, const StringMap& variables) {
+  const auto escaped = [](std::string_view value, char quote, bool has_escapes) {
+    std::string spelled;
+    for (const char c : value) spelled.append(c == quote || (c == '\\' && has_escapes) ? 2 : 1, c);
+    return spelled;
+  };
+  std::string result;
+  size_t copied = 0;
+  Scanner scanner(text, Dialect::kUser);
+  for (Token token = scanner.Next(); token.kind != Kind::kEnd; token = scanner.Next()) {
+    const size_t start = token.text.begin() - text.begin();
+    const bool is_quoted = token.kind >= Kind::kBackticked && token.kind <= Kind::kString;
+    for (size_t at = start; at < start + (is_quoted ? token.text.size() : 1); ++at) {
+      if (at < copied || (text[at] != '$' && text[at] != ':')) continue;
+      const bool is_braced = text.substr(at, 2) == "${";
+      if (!is_braced && (is_quoted || token.Is("::") || token.Is(":=") ||
+                         (at > 0 && (IsWordByte(text[at - 1]) || text[at - 1] == ')'))))
+        continue;
+      const std::string_view rest = text.substr(at + (is_braced ? 2 : 1));
+      const std::string_view name(rest.begin(), std::ranges::find_if_not(rest, IsWordByte));
+      const auto found = variables.find(std::string(name));
+      if (found == variables.end() || (is_braced && !rest.substr(name.size()).starts_with('}')))
+        continue;
+      const std::string& value = found->second;
+      const bool is_plain = is_braced && !value.empty() && std::ranges::all_of(value, [](char c) {
+                              return IsWordByte(c) || c == '.';
+                            });
+      result += text.substr(copied, at - copied);
+      if (is_quoted) {
+        result += escaped(value, token.text.back(), token.text[0] == '\'');
+      } else {
+        result += is_plain ? value : "'" + escaped(value, '\'', true) + "'";
+      }
+      copied = at + name.size() + (is_braced ? 3 : 1);
+    }
+  }
+  return result.append(text.substr(copied));
+}
+
 std::vector<Token> Tokenize(std::string_view source, Dialect dialect) {
   CheckText(source);
   Scanner scanner(source, dialect);
@@ -290,7 +342,7 @@ std::string Unescape(std::string_view source, const Token& token, Dialect dialec
     rest.remove_prefix(std::min<size_t>(c == token.text.back() ? 2 : 1, rest.size()));
     if (c != '\\' || raw || dialect == Dialect::kDataFusion) {
       value += c;
-    } else if (!AppendEscape(rest, value) && dialect == Dialect::kUser) {
+    } else if (!AppendEscape(rest, value) && dialect != Dialect::kSpark) {
       FailAt(source, token, "this string has a backslash that starts no escape",
              "Write \\\\ for a backslash, or use a raw string such as r'\\d+'");
     }

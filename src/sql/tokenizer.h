@@ -9,10 +9,16 @@
 
 namespace silt {
 
-/// Text from a table's log is read exactly as Spark reads it. In a user's, double quotes hold a
-/// name, and a backslash that Spark would drop is refused. In what delta-rs has stored, they hold a
-/// name too, and a backslash is no escape.
-enum class Dialect { kUser, kLog, kDataFusion };
+enum class Dialect {
+  /// Double quotes hold a name, or else a string. A backslash that Spark would drop is refused.
+  kUser,
+  /// The same for a condition from Python, where double quotes hold only names, as in `deltalake`.
+  kCondition,
+  /// Exactly as Spark reads it: text from a table's log, and a user's who has asked for that.
+  kSpark,
+  /// What delta-rs has stored. Double quotes hold a name, and a backslash is no escape.
+  kDataFusion,
+};
 
 struct Token {
   enum class Kind {

@@ -38,3 +38,5 @@ silt_test_folder(simulation)
 
 # sql
 silt_test_folder(sql silt_sql)
+set_source_files_properties(sql/registry_test.cpp PROPERTIES
+                            COMPILE_DEFINITIONS SILT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

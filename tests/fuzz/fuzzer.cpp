@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "data/deletion_vector.h"
+#include "functions.h"
 #include "load/text/text_layout.h"
 #include "log/delta_log.h"
 #include "protocol/literal.h"
@@ -42,6 +43,7 @@ void Statements(std::string_view text) {
     Accepts([&] { ParseStatement(statement); });
   }
   Accepts([&] { ParseStatement(script.unterminated); });
+  Accepts([&] { ParseStatement(SubstituteVariables(text, {{"a", "'`"}}), {}, true); });
   Accepts([&] { ParseExpression(text); });
   Accepts([&] { ParseTableName(text); });
   static const Schema schema = {{"a", {TypeId::kLong}},
@@ -197,6 +199,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const auto target = [] {
     const std::map<std::string, void (*)(std::string_view)> targets = {
         {"csv", silt::Csv},
+        {"functions", silt::FuzzFunctions},
         {"statements", silt::Statements},
         {"log_actions", silt::LogActions},
         {"deletion_vectors", silt::DeletionVectors},

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <map>
@@ -14,6 +15,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "engine/spark/digits.h"
 #include "silt/error.h"
 
 namespace silt {
@@ -428,7 +430,8 @@ std::optional<VariantView> Follow(VariantView variant, const PathStep& step) {
 
 Variant VariantFromJson(std::string_view json) {
   Encoder encoder;
-  nlohmann::json::sax_parse(json, &encoder);
+  // Spark ignores what follows the first value.
+  nlohmann::json::sax_parse(json, &encoder, nlohmann::json::input_format_t::json, false);
   return encoder.Finish();
 }
 
@@ -463,19 +466,29 @@ std::optional<VariantView> FindInVariant(VariantView variant, std::string_view p
   return found;
 }
 
-std::string FormatLikeJava(double value, bool is_float) {
-  if (std::isnan(value)) return "NaN";
-  if (std::isinf(value)) return value < 0 ? "-Infinity" : "Infinity";
-  const bool is_plain = value == 0 || (std::abs(value) >= 1e-3 && std::abs(value) < 1e7);
-  const auto format = is_plain ? std::chars_format::fixed : std::chars_format::scientific;
-  std::array<char, 32> buffer{};
-  char* end =
-      is_float ? std::to_chars(buffer.begin(), buffer.end(), static_cast<float>(value), format).ptr
-               : std::to_chars(buffer.begin(), buffer.end(), value, format).ptr;
-  char* exponent = std::find(buffer.begin(), end, 'e');
-  std::string text(buffer.begin(), exponent);
-  if (text.find('.') == std::string::npos) text += ".0";
-  return is_plain ? text : text + "E" + std::to_string(std::stoi(std::string(exponent + 1, end)));
+std::vector<std::pair<std::optional<std::string_view>, VariantView>> MembersOf(
+    VariantView variant) {
+  std::vector<std::pair<std::optional<std::string_view>, VariantView>> found;
+  const BasicType type = BasicTypeOf(variant.value);
+  if (type < kObject) return found;
+  const Members members(variant);
+  for (size_t i = 0; i < members.count(); ++i) {
+    VariantView member = members.At(i);
+    member.value = Slice(member.value, 0, SizeOf(member));
+    found.emplace_back(type == kObject ? std::optional(members.Name(i)) : std::nullopt, member);
+  }
+  return found;
+}
+
+std::string_view KindOf(VariantView variant) {
+  constexpr std::array<std::string_view, kString + 1> kNames = {
+      "VOID",      "BOOLEAN",       "BOOLEAN", "BIGINT",  "BIGINT",  "BIGINT",
+      "BIGINT",    "DOUBLE",        "DECIMAL", "DECIMAL", "DECIMAL", "DATE",
+      "TIMESTAMP", "TIMESTAMP_NTZ", "FLOAT",   "BINARY",  "STRING"};
+  const BasicType type = BasicTypeOf(variant.value);
+  if (type >= kObject) return type == kObject ? "OBJECT" : "ARRAY";
+  const size_t info = InfoOf(variant.value);
+  return kNames.at(type == kShortString ? kString : std::min<size_t>(info, kString));
 }
 
 }  // namespace silt

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Values in Parquet's Variant encoding. Bytes that break it throw kDamaged, and JSON or a path
 // that does not parse kInvalidInput.
@@ -29,7 +30,9 @@ std::optional<std::string> VariantToText(VariantView variant);
 /// The part at a path such as $.a[0]['b c'], if there is one.
 std::optional<VariantView> FindInVariant(VariantView variant, std::string_view path);
 
-/// As Spark prints a DOUBLE or a FLOAT: 1.0, 1.0E10, NaN, Infinity.
-std::string FormatLikeJava(double value, bool is_float);
+/// An object's fields with their names, or an array's elements; none for any other value.
+std::vector<std::pair<std::optional<std::string_view>, VariantView>> MembersOf(VariantView variant);
+/// As schema_of_variant starts: OBJECT, ARRAY, VOID, DECIMAL, STRING and so on.
+std::string_view KindOf(VariantView variant);
 
 }  // namespace silt

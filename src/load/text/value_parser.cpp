@@ -7,6 +7,7 @@
 
 #include "base/format.h"
 #include "base/time.h"
+#include "engine/spark/zone.h"
 
 namespace silt {
 namespace {
@@ -105,18 +106,6 @@ bool NamesZone(std::string_view time) {
   return time.find_first_of("Z+-U", time.find_first_of("T ")) != kNowhere;
 }
 
-/// As in Spark, a time that the clocks skip or repeat takes the offset from before the change.
-int64_t OffsetMicros(const std::string& zone, int64_t local_micros) {
-  const std::chrono::local_seconds time(std::chrono::seconds(FloorDivide(local_micros, 1'000'000)));
-  try {
-    return std::chrono::locate_zone(zone)->get_info(time).first.offset.count() * 1'000'000;
-  } catch (const std::runtime_error&) {
-    throw Error(ErrorKind::kUnsupported,
-                Format("this system does not know the time zone '{}'", zone),
-                "Install its time zone data, or use a name such as Asia/Shanghai");
-  }
-}
-
 }  // namespace
 
 bool MayHaveThousandsPoint(std::string_view text) {
@@ -206,7 +195,7 @@ std::optional<int64_t> ValueParser::ParseTime(std::string_view text, bool is_ins
   if (is_patterned ? timestamp_format_->has_zone() : NamesZone(text)) {
     return is_instant || text.ends_with('Z') ? micros : std::nullopt;
   }
-  return is_instant ? *micros - OffsetMicros(time_zone_, *micros) : *micros;
+  return is_instant ? Zone::Named(time_zone_).ToInstant(*micros) : *micros;
 }
 
 bool ValueParser::Append(std::string_view text, const DataType& type, std::string& bytes) const {

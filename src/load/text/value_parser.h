@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/spark/time_format.h"
+#include "engine/time_format.h"
 #include "load/text/format_options.h"
 #include "silt/error.h"
 

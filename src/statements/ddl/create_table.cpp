@@ -186,12 +186,10 @@ class CreateCommand {
                       .schema = statement_.columns.empty()
                                     ? SchemaOfRows(context_, *statement_.query)
                                     : DeclaredSchema(statement_.columns)};
-    const auto untyped = std::ranges::find_if(
-        metadata.schema, [](const Field& column) { return column.type.id == TypeId::kVoid; });
-    if (untyped != metadata.schema.end() && statement_.columns.empty()) {
-      throw Error(ErrorKind::kSchemaMismatch,
-                  Format("column '{}' is a bare NULL, and so has no type", untyped->name),
-                  "Give it one, as in CAST(NULL AS STRING)");
+    const auto is_untyped = [](const Field& column) { return column.type.id == TypeId::kVoid; };
+    if (statement_.columns.empty() && std::ranges::all_of(metadata.schema, is_untyped)) {
+      throw Error(ErrorKind::kSchemaMismatch, "every column is a bare NULL, and so has no type",
+                  "Give one a type, as in CAST(NULL AS STRING)");
     }
     for (const std::string& name : statement_.partition_by) {
       metadata.partition_columns.push_back(RequireField(metadata.schema, {name}).name);

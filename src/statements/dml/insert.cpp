@@ -109,7 +109,9 @@ class InsertCommand {
   NewRows ByPosition(const std::string& query, const std::vector<std::string>& names) const {
     QueryShape shape;
     for (const std::string& name : names) shape.columns.push_back({name});
-    return MatchByName(schema(), query, shape);
+    NewRows rows = MatchByName(schema(), query, shape);
+    rows.by_position = true;
+    return rows;
   }
 
   // Each value is converted on its own: as one list, DuckDB would first give a column of 1 and
@@ -124,7 +126,7 @@ class InsertCommand {
       for (size_t i = 0; i < row.size(); ++i) {
         if (!row[i]) continue;
         given.push_back(names.at(i));
-        values.push_back(engine_.Assign(row[i]->engine, RequireField(schema(), {names[i]})));
+        values.push_back(engine_.Assign(row[i]->engine, RequireField(schema(), {names[i]}), true));
       }
       groups[given].push_back("(" + Join(values, ", ") + ")");
     }

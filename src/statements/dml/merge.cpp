@@ -136,7 +136,7 @@ class MergeCommand {
   [[noreturn]] void ThrowAmbiguous(const std::string& joined, const std::string& row) const {
     std::vector<std::string> examples;
     for (const std::vector<Literal>& example : engine_.Fetch(
-             Format("SELECT coalesce(left(TRY_CAST(__silt$r AS VARCHAR), 200), '?') FROM (SELECT * "
+             Format("SELECT coalesce(left(cast_to_type(__silt$r, ''), 200), '?') FROM (SELECT * "
                     "EXCLUDE ({0}) FROM {1} WHERE {0} IN (SELECT {0} FROM {2} WHERE {3} LIMIT 2)) "
                     "AS __silt$r",
                     kKey, source_.table().name, joined, row))) {

@@ -24,8 +24,10 @@ Version FirstVersion(DeltaLog& log, const Argument& from) {
 }
 
 ChangeFeed FeedBetween(const OpenTable& table, const Argument& from, const Argument* to) {
-  const Version last = to != nullptr ? ResolveVersion(*table.log, {to->time_ms.has_value(), *to})
-                                     : table.snapshot->version();
+  // As in Spark, an end that has not come yet is the latest version.
+  const bool has_end = to != nullptr && to->integer.value_or(0) <= table.snapshot->version();
+  const Version last = has_end ? ResolveVersion(*table.log, {to->time_ms.has_value(), *to})
+                               : table.snapshot->version();
   return ReadChangeFeed(*table.log, FirstVersion(*table.log, from), last);
 }
 

@@ -85,7 +85,7 @@ TEST(Parser, FindsWhereAnInsertsQueryStarts) {
       "INSERT OVERWRITE t PARTITION (p = 1, q) VALUES (DEFAULT, \"a\"), ((1) + 2, NULL::MAP<INT, "
       "INT>)");
   EXPECT_EQ(std::get<SqlText>(rows.rows).engine,
-            "VALUES (NULL, 'a'), ((1) + 2, NULL::MAP(INTEGER, INTEGER))");
+            "VALUES (NULL, 'a'), ((1) + 2, NULL[silt_by_position()]::MAP(INTEGER, INTEGER))");
   EXPECT_FALSE(rows.values[0][0]);
   EXPECT_FALSE(rows.partitions[1].value);
   EXPECT_TRUE(Parse<Insert>("INSERT INTO t VALUES (1) UNION ALL VALUES (2)").values.empty());
@@ -201,8 +201,8 @@ TEST(StoredExpression, IsReadAsSparkReadsIt) {
   EXPECT_EQ(ReadStoredExpression(R"(int = "a\"\d")", schema).engine, R"(("int" = 'a"d'))");
   EXPECT_EQ(ReadStoredExpression("a | a & a", schema).engine, R"(("a" | ("a" & "a")))");
   EXPECT_EQ(ReadStoredExpression("f > 0.1", schema).engine, R"((CAST("f" AS DOUBLE) > (0.1)))");
-  EXPECT_THAT([&] { ReadStoredExpression("xxhash64(a) > 0", schema); },
-              FailsWith(ErrorKind::kUnsupported, "the function xxhash64"));
+  EXPECT_THAT([&] { ReadStoredExpression("hash(a) > 0", schema); },
+              FailsWith(ErrorKind::kUnsupported, "the function hash"));
   EXPECT_THAT([&] { ReadStoredExpression("a IN (SELECT 1)", schema); },
               FailsWith(ErrorKind::kUnsupported, "a subquery"));
   EXPECT_THAT([&] { ReadStoredExpression("b > 0", schema); },

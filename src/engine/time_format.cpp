@@ -1,4 +1,4 @@
-#include "engine/spark/time_format.h"
+#include "engine/time_format.h"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@
 namespace silt {
 namespace {
 
-std::string StrftimeField(std::string_view letters, bool for_parsing) {
+std::string StrftimeField(std::string_view letters) {
   constexpr auto kFields = std::to_array<std::pair<std::string_view, std::string_view>>({
       {"yyyy", "%Y"}, {"y", "%Y"},    {"yy", "%y"}, {"MMMM", "%B"},   {"MMM", "%b"}, {"MM", "%m"},
       {"M", "%-m"},   {"dd", "%d"},   {"d", "%-d"}, {"DDD", "%j"},    {"D", "%-j"},  {"HH", "%H"},
@@ -18,17 +18,16 @@ std::string StrftimeField(std::string_view letters, bool for_parsing) {
       {"s", "%-S"},   {"SSS", "%g"},  {"a", "%p"},  {"SSSSSS", "%f"}, {"E", "%a"},   {"EE", "%a"},
       {"EEE", "%a"},  {"EEEE", "%A"},
   });
-  if (for_parsing && (letters[0] == 'X' || letters[0] == 'Z')) return "%z";
+  if (letters[0] == 'X' || letters[0] == 'Z') return "%z";
   for (const auto& [java, c] : kFields) {
     // Two digits would be read as a year from 1969, and by Spark as one from 2000.
-    if (java == letters && !(for_parsing && java == "yy")) return std::string(c);
+    if (java == letters && java != "yy") return std::string(c);
   }
   throw Error(ErrorKind::kInvalidInput, Format("the date pattern '{}' is not supported", letters));
 }
 
-}  // namespace
-
-std::string StrftimePattern(const std::string& java, bool for_parsing) {
+/// One of Java's date patterns, such as dd/MM/yyyy, as strptime spells it.
+std::string StrftimePattern(const std::string& java) {
   std::string pattern;
   bool quoted = false;
   for (size_t i = 0; i < java.size();) {
@@ -41,7 +40,7 @@ std::string StrftimePattern(const std::string& java, bool for_parsing) {
       quoted = !quoted;
     } else if (!quoted && (duckdb::StringUtil::CharacterIsAlpha(c) || c == '[' || c == ']')) {
       size = std::min(java.find_first_not_of(c, i), java.size()) - i;
-      pattern += StrftimeField(std::string_view(java).substr(i, size), for_parsing);
+      pattern += StrftimeField(std::string_view(java).substr(i, size));
     } else {
       pattern.append(c == '%' ? 2 : 1, c);
     }
@@ -50,17 +49,13 @@ std::string StrftimePattern(const std::string& java, bool for_parsing) {
   return pattern;
 }
 
+/// strptime would date 04/03/25 to the first century.
 bool HasFourDigits(std::string_view text) {
   const auto is_digit = [](char c, bool) { return c >= '0' && c <= '9'; };
   return !std::ranges::search_n(text, 4, true, is_digit).empty();
 }
 
-bool StartsWithShortNumber(std::string_view text) {
-  const size_t start = text.find_first_not_of(" \t");
-  const size_t end = text.find_first_not_of("0123456789", start);
-  return end != std::string_view::npos && end > start && end < start + 4 &&
-         std::string_view("/-\\ ").find(text[end]) != std::string_view::npos;
-}
+}  // namespace
 
 struct TimeFormat::Parser {
   duckdb::StrpTimeFormat format;
@@ -70,8 +65,7 @@ struct TimeFormat::Parser {
 TimeFormat::TimeFormat(const std::string& pattern) {
   auto parser = std::make_shared<Parser>();
   std::string problem = duckdb::StrTimeFormat::ParseFormatSpecifier(
-      pattern.find('%') == std::string::npos ? StrftimePattern(pattern, true) : pattern,
-      parser->format);
+      pattern.find('%') == std::string::npos ? StrftimePattern(pattern) : pattern, parser->format);
   if (parser->format.HasFormatSpecifier(duckdb::StrTimeSpecifier::TZ_NAME)) {
     problem = "%Z is not supported, as the names of zones are ambiguous";
   }
