@@ -49,6 +49,7 @@ bool IsSameTable(const Snapshot& left, const Snapshot& right) {
 }
 
 void CheckNotDropped(const Snapshot& snapshot) {
+  if (IsPlainlyNewest(snapshot)) return;
   const LogFolder& folder = snapshot.state().folder;
   if (const auto commits = ReadCommitsAfter(snapshot)) {
     if (!commits->empty() && IsLastCommit(commits->back().text)) throw TableDropped(folder);

@@ -176,6 +176,17 @@ bool StartsAlike(const LogListing& before, const LogListing& after) {
          });
 }
 
+bool CanProbe(const LogFolder& folder) {
+  return folder.is_local() && !folder.committer().has_tail();
+}
+
+bool AnchorHolds(const LogFolder& folder, const Anchor& anchor) {
+  const std::optional<FileInfo> file = folder.storage().Stat(anchor.file.path);
+  return file && IsSameFile(*file, anchor.file) &&
+         (!anchor.hash ||
+          anchor.hash == HashOf(folder, folder.ReadIfPresent(file->path).value_or("")));
+}
+
 std::optional<std::vector<NewCommit>> ProbeCommitsAfter(const Snapshot::State& base) {
   const LogFolder& folder = base.folder;
   Storage& storage = folder.storage();
@@ -192,13 +203,7 @@ std::optional<std::vector<NewCommit>> ProbeCommitsAfter(const Snapshot::State& b
   for (Version later = next + 1; later <= next + kProbedVersions; ++later) {
     if (storage.Stat(folder.CommitPath(later))) return std::nullopt;
   }
-  if (folder.LastCheckpoint() >= next) return std::nullopt;
-  const Anchor& anchor = *base.anchor;
-  const std::optional<FileInfo> file = storage.Stat(anchor.file.path);
-  if (!file || !IsSameFile(*file, anchor.file)) return std::nullopt;
-  if (anchor.hash && anchor.hash != HashOf(folder, folder.ReadIfPresent(file->path).value_or(""))) {
-    return std::nullopt;
-  }
+  if (folder.LastCheckpoint() >= next || !AnchorHolds(folder, *base.anchor)) return std::nullopt;
   return commits;
 }
 
@@ -294,8 +299,15 @@ FileRuns LoadSoundFiles(const LogFolder& folder, Version version, const std::str
 std::optional<std::vector<NewCommit>> ReadCommitsAfter(const Snapshot& base) {
   const Snapshot::State& state = base.state();
   if (!state.anchor) return std::nullopt;
-  const bool probes = state.folder.is_local() && !state.folder.committer().has_tail();
-  return probes ? ProbeCommitsAfter(state) : ListCommitsAfter(state);
+  return CanProbe(state.folder) ? ProbeCommitsAfter(state) : ListCommitsAfter(state);
+}
+
+bool IsPlainlyNewest(const Snapshot& base) {
+  const Snapshot::State& state = base.state();
+  // In this order: files go oldest first, so a next commit that has gone took the anchor with it.
+  return state.anchor && CanProbe(state.folder) &&
+         !state.folder.storage().Stat(state.folder.CommitPath(state.version + 1)) &&
+         AnchorHolds(state.folder, *state.anchor);
 }
 
 SnapshotPtr Advance(const SnapshotPtr& base, const std::vector<NewCommit>& commits) {

@@ -31,6 +31,8 @@ struct NewCommit {
 /// The commits after `base` up to the newest, without listing a local log. Empty if the log does
 /// not simply go on from `base`: it was replaced, has been cleaned up past it, or has a gap.
 std::optional<std::vector<NewCommit>> ReadCommitsAfter(const Snapshot& base);
+/// A quicker look, which misses gaps: whether a local log still holds `base`, and no next commit.
+bool IsPlainlyNewest(const Snapshot& base);
 /// `commits` are all those that follow `base`, up to any version.
 SnapshotPtr Advance(const SnapshotPtr& base, const std::vector<NewCommit>& commits);
 
