@@ -223,7 +223,9 @@ Pattern Round(Call& call) {
   const int places = std::max(scale, 0);
   const LogicalType type = LogicalType::DECIMAL(
       std::min(std::max(size.whole, -scale) + 1 + places, kMaxPrecision), places);
-  return Format("CAST({} AS {})", how == "half up" && scale >= 0 ? "$1" : text, type.ToString());
+  // A cast would round too, but takes twice as long.
+  const Pattern rounded = how == "half up" && scale >= 0 ? Format("round($1, {})", scale) : text;
+  return Format("CAST({} AS {})", rounded, type.ToString());
 }
 
 constexpr auto kRules = std::to_array<Rule>({
