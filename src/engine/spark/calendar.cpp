@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <duckdb/common/types/date.hpp>
+#include <utility>
 
 #include "base/time.h"
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <span>
+#include <utility>
 
 #include "base/format.h"
 #include "base/text.h"

@@ -1,6 +1,7 @@
 #include "engine/spark/number_picture.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/format.h"
 #include "base/text.h"
