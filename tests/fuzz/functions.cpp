@@ -46,7 +46,7 @@ void FuzzFunctions(std::string_view input) {
   }();
   const size_t end = input.find('\n');
   if (end == std::string_view::npos || end == 0 ||
-      !duckdb::Value::StringIsValid(input.data(), input.size()))
+      !duckdb::Value::StringIsValid(&input[1], input.size() - 1))
     return;
   duckdb::vector<duckdb::Value> values = {std::string(input.substr(1, end - 1)),
                                           std::string(input.substr(end + 1))};
