@@ -75,6 +75,20 @@ bool ForEachBatch(const std::vector<std::string>& paths,
   return true;
 }
 
+/// Another process's last commit may be seen before it is synced, and a power cut must not undo it
+/// once files have gone. Writing any file syncs the names beside it.
+void SyncNames(const LogFolder& folder) {
+  const std::string path =
+      Format("{}/.silt-{}.tmp", folder.path(), folder.runtime().clock->NewUuid());
+  try {
+    folder.storage().Create(path)->Close();
+  } catch (const Error&) {
+    // Another process may have finished the drop, and deleted the folder.
+    if (IsBeingDropped(folder, folder.List())) throw;
+  }
+  folder.storage().Delete(folder.path(), {path});
+}
+
 /// The deletion of one table that has ended.
 class Eraser {
  public:
@@ -262,7 +276,10 @@ bool EndTable(const LogFolder& folder, const std::function<bool()>& is_wanted) {
     const LogListing listing = folder.List(from);
     const std::optional<Version> newest = listing.NewestVersion();
     if (!newest) return false;
-    if (IsBeingDropped(folder, listing)) return true;
+    if (IsBeingDropped(folder, listing)) {
+      if (folder.is_local()) SyncNames(folder);
+      return true;
+    }
     if (!is_wanted()) return false;
     if (folder.storage().PutIfAbsent(folder.CommitPath(*newest + 1), text)) return true;
     from = *newest;

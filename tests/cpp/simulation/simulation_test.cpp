@@ -524,13 +524,6 @@ TEST(Simulation, HistoriesAreSerializableAndDurable) {
   }
 }
 
-TEST(Simulation, FirstCommitThatIsDroppedAndReplacedHasAnUnknownOutcome) {
-  Tally tally;
-  for (const uint64_t seed : {8056, 15226}) {
-    EXPECT_TRUE(Simulate(seed, tally).violations.empty()) << "seed " << seed;
-  }
-}
-
 TEST(Simulation, SeedReplaysStepForStep) {
   Tally tally;
   for (uint64_t seed = 0; seed < 6; ++seed) {

@@ -36,6 +36,10 @@ class StagedStorage final : public MemoryStorage {
     before("list after", std::string(after));
     return MemoryStorage::List(folder, after);
   }
+  std::unique_ptr<FileWriter> Create(const std::string& path) override {
+    before("create", path);
+    return MemoryStorage::Create(path);
+  }
   std::unique_ptr<FileWriter> CreateAtomically(const std::string& path) override {
     before("replace", path);
     return MemoryStorage::CreateAtomically(path);

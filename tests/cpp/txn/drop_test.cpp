@@ -95,6 +95,33 @@ TEST_F(DropTest, DropThatIsCutShortAnywhereLeavesAWholeTableOrNone) {
   }
 }
 
+TEST(DropOnDisk, LastCommitOfAnotherProcessIsSyncedBeforeItIsTrusted) {
+  const StagedTable table({}, "/w/t");
+  const auto end = [&] { return EndTable(table.log->folder(), [] { return true; }); };
+  ASSERT_TRUE(end());
+  table.storage->before = [](std::string_view action, const std::string&) {
+    if (action == "create") throw Error(kStorage, "cannot sync");
+  };
+  EXPECT_THAT(end, FailsWith(kStorage, "cannot sync"));
+}
+
+TEST(DropOnDisk, FirstCommitThatIsDroppedAndReplacedHasAnUnknownOutcome) {
+  const StagedTable table({}, "/w/t");
+  const auto drop = [&] {
+    EndTable(table.log->folder(), [] { return true; });
+    DeleteEndedTable(table.log->folder(), "/w");
+  };
+  drop();
+  bool is_first = true;
+  table.storage->reply = [&](bool created) {
+    if (!std::exchange(is_first, false)) return created;
+    drop();
+    table.Create();
+    throw UnknownOutcome("the reply was lost");
+  };
+  EXPECT_THAT([&] { table.Create(); }, FailsWith(kCommitUnknown, "a later table"));
+}
+
 TEST_F(DropTest, DropThatTheFirstReleaseLeftIsCompleted) {
   for (const bool log_is_left : {true, false}) {
     if (log_is_left) table_.AppendUpTo(2);
