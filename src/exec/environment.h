@@ -16,8 +16,8 @@ namespace silt {
 
 class Context;
 
-/// Returns the query that a call stands for. `table` is its first argument.
-using TableFunction = std::string (*)(Context&, const TableName& table, const FunctionCall&);
+/// Returns the query that a call stands for.
+using TableFunction = std::string (*)(Context&, const FunctionCall&);
 using TableFunctions = std::map<std::string, TableFunction>;
 
 /// What the statements of one session share. Thread-safe.

@@ -3,7 +3,6 @@
 #include "base/format.h"
 #include "engine/spark/date_pattern.h"
 #include "log/history.h"
-#include "sql/parser.h"
 #include "storage/path.h"
 #include "txn/readable_versions.h"
 
@@ -63,19 +62,7 @@ class NameResolver final : public Resolver {
   }
 
   std::string ExpandFunction(const FunctionCall& call) override {
-    if (call.arguments.empty() || !call.arguments[0].text) {
-      throw Error(ErrorKind::kInvalidInput, call.name + " needs a table as its first argument",
-                  Format("Write {}('orders', ...)", call.name));
-    }
-    if (!call.named.empty() && call.name != "table_diff") {
-      throw Error(ErrorKind::kInvalidInput, call.name + " takes no named arguments");
-    }
-    const std::string& text = *call.arguments[0].text;
-    const bool is_path = call.name.ends_with("_by_path") || (text.find('/') != std::string::npos &&
-                                                             text.find('`') == std::string::npos);
-    const TableName table =
-        is_path ? TableName{.name = text, .is_path = true} : ParseTableName(text);
-    return context_.environment().table_functions().at(call.name)(context_, table, call);
+    return context_.environment().table_functions().at(call.name)(context_, call);
   }
 
  private:

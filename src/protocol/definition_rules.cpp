@@ -200,7 +200,7 @@ void CheckColumns(const Schema& schema) {
 void CheckNotPartitionedAndClustered(const TableDefinition& table) {
   if (table.metadata.partition_columns.empty() || !Supports(table.protocol, "clustering")) return;
   Refuse("a table that is or was clustered cannot be partitioned",
-         "Use CLUSTER BY, or make the partitioned table under another name");
+         "Use CLUSTER BY, make the partitioned table under another name, or drop this one");
 }
 
 void CheckDefinition(const TableDefinition& table, const TableDefinition* previous) {

@@ -1,6 +1,10 @@
 #include "session/dispatch.h"
 
+#include <arrow/table.h>
+
+#include "base/arrow_status.h"
 #include "base/format.h"
+#include "sql/parser.h"
 #include "statements/statements.h"
 
 namespace silt {
@@ -31,7 +35,9 @@ struct Objection {
     return {optimize.purge ? "REORG" : "OPTIMIZE", kIsOwnVersion};
   }
   Why operator()(const CreateTable& create) const {
-    return create.clone ? Why{"CLONE", kIsOwnVersion} : Why();
+    return create.clone && create.clone->depth != CreateTable::Clone::Depth::kDefinition
+               ? Why{"CLONE", kIsOwnVersion}
+               : Why();
   }
   Why operator()(const Describe& describe) const {
     return describe.what == Describe::What::kStorage ? Why{"DESCRIBE STORAGE", kNeedsLog} : Why();
@@ -52,6 +58,44 @@ void CheckFitsTransaction(const OpenTransaction& transaction, const Statement& s
   }
 }
 
+/// A table function whose first argument names a table.
+template <auto Function>
+std::string OfTable(Context& context, const FunctionCall& call) {
+  if (call.arguments.empty() || !call.arguments[0].text) {
+    throw Error(ErrorKind::kInvalidInput, call.name + " needs a table as its first argument",
+                Format("Write {}('orders', ...)", call.name));
+  }
+  if (!call.named.empty() && call.name != "table_diff") {
+    throw Error(ErrorKind::kInvalidInput, call.name + " takes no named arguments");
+  }
+  const std::string& text = *call.arguments[0].text;
+  const bool is_path = call.name.ends_with("_by_path") ||
+                       (text.find('/') != std::string::npos && text.find('`') == std::string::npos);
+  return Function(context,
+                  is_path ? TableName{.name = text, .is_path = true} : ParseTableName(text), call);
+}
+
+template <typename... Kinds>
+bool IsOneOf(const Statement& statement) {
+  return (std::holds_alternative<Kinds>(statement) || ...);
+}
+
+/// The rows of a SHOW or DESCRIBE that stands as a subquery.
+std::string Shown(Context& context, const FunctionCall& call) {
+  const Statement statement =
+      ParseStatement(call.arguments.empty() ? "" : call.arguments[0].text.value_or(""));
+  if (!IsOneOf<Describe, ShowCreateTable, ShowPartitions, ShowProperties, ShowSchemas, ShowTables>(
+          statement)) {
+    throw Error(ErrorKind::kInvalidInput, "only SHOW and DESCRIBE can be subqueries");
+  }
+  const BatchReader rows = Dispatch(context, statement).rows;
+  arrow::RecordBatchVector batches;
+  while (Batch batch = NextBatch(*rows)) batches.push_back(std::move(batch));
+  const Input input =
+      Input::FromTable(Unwrap(arrow::Table::FromRecordBatches(rows->schema(), batches)));
+  return "SELECT * FROM " + context.engine().Bind(input.scan);
+}
+
 }  // namespace
 
 Outcome Dispatch(Context& context, const Statement& statement) {
@@ -60,9 +104,11 @@ Outcome Dispatch(Context& context, const Statement& statement) {
 }
 
 TableFunctions AllTableFunctions() {
-  return {{"table_changes", TableChanges}, {"table_changes_by_path", TableChanges},
-          {"table_diff", TableDiff},       {"table_files", TableFiles},
-          {"table_history", TableHistory}, {"table_log", TableLog}};
+  return {
+      {"silt_information", InformationSchema},  {"silt_shown", Shown},
+      {"table_changes", OfTable<TableChanges>}, {"table_changes_by_path", OfTable<TableChanges>},
+      {"table_diff", OfTable<TableDiff>},       {"table_files", OfTable<TableFiles>},
+      {"table_history", OfTable<TableHistory>}, {"table_log", OfTable<TableLog>}};
 }
 
 }  // namespace silt

@@ -81,17 +81,6 @@ SqlText Prefixed(const Cursor& with, const SqlText& query) {
           prefix.written + " " + query.written};
 }
 
-std::vector<Insert::Partition> TakePartitions(Cursor& in) {
-  std::vector<Insert::Partition> partitions;
-  for (Cursor entry : SplitList(in.TakeBracket())) {
-    partitions.push_back({entry.TakeName("a partition column")});
-    if (entry.Accept("="))
-      partitions.back().value = Translate(entry.TakeRest(), Fragment::kConstant);
-    entry.ExpectEnd();
-  }
-  return partitions;
-}
-
 SqlText TakeReplaceWhere(Cursor& in) {
   const Cursor start = in;
   while (true) {
@@ -278,6 +267,17 @@ MergeClause TakeClause(Cursor& in) {
 }
 
 }  // namespace
+
+std::vector<Insert::Partition> TakePartitions(Cursor& in) {
+  std::vector<Insert::Partition> partitions;
+  for (Cursor entry : SplitList(in.TakeBracket())) {
+    partitions.push_back({entry.TakeName("a partition column")});
+    if (entry.Accept("="))
+      partitions.back().value = Translate(entry.TakeRest(), Fragment::kConstant);
+    entry.ExpectEnd();
+  }
+  return partitions;
+}
 
 Insert ParseInsert(Cursor& in, const Cursor& with) {
   Insert insert{.schema_evolution = in.Accept("WITH SCHEMA EVOLUTION")};

@@ -178,6 +178,16 @@ void AddProperties(Cursor& in, CreateTable& create, bool are_options) {
   }
 }
 
+CreateTable::Clone TakeClone(Cursor& in) {
+  using Depth = CreateTable::Clone::Depth;
+  if (in.Accept("LIKE")) return {Depth::kDefinition, TakeTable(in), AcceptTimeTravel(in)};
+  const bool is_shallow = in.Accept("SHALLOW");
+  if (!is_shallow) in.Accept("DEEP");
+  in.Expect("CLONE");
+  return {is_shallow ? Depth::kBorrowedFiles : Depth::kCopiedFiles, TakeTable(in),
+          AcceptTimeTravel(in)};
+}
+
 void TakeTableClauses(Cursor& in, CreateTable& create) {
   for (Clauses clauses(in);;) {
     if (clauses.Accept("USING")) {
@@ -194,8 +204,8 @@ void TakeTableClauses(Cursor& in, CreateTable& create) {
       create.comment = in.TakeString("a comment");
     } else if (clauses.Accept("TBLPROPERTIES") || clauses.Accept("OPTIONS")) {
       AddProperties(in, create, in.Previous().Is("OPTIONS"));
-    } else if (clauses.Accept("SHALLOW CLONE")) {
-      create.clone = {.source = TakeTable(in), .as_of = AcceptTimeTravel(in)};
+    } else if (!create.clone && in.Peek().IsAny("SHALLOW DEEP CLONE LIKE")) {
+      create.clone = TakeClone(in);
     } else {
       return;
     }
@@ -203,9 +213,6 @@ void TakeTableClauses(Cursor& in, CreateTable& create) {
 }
 
 void RefuseOtherTableClauses(const Cursor& in) {
-  if (in.Peek().IsAny("DEEP CLONE LIKE")) {
-    in.Fail("only SHALLOW CLONE is supported", "Copy a table with CREATE TABLE ... AS SELECT");
-  }
   if (in.Sees("CLUSTERED BY")) in.Fail("Delta tables have no buckets", "Use CLUSTER BY");
   if (in.Sees("PARTITION BY")) in.FailExpecting("PARTITIONED BY");
   if (in.Sees("STORED AS") || in.Sees("ROW FORMAT")) in.Fail("only Delta tables can be created");
@@ -280,7 +287,8 @@ AlterTable::UnsetProperties TakeUnsetProperties(Cursor& in) {
 }
 
 void RefuseOtherChanges(const Cursor& in) {
-  if (in.Sees("RENAME TO")) in.Fail("a table cannot be renamed", "Use CREATE TABLE ... AS SELECT");
+  if (in.Sees("RENAME TO"))
+    in.Fail("a table cannot be renamed", "Copy it with CREATE TABLE ... DEEP CLONE");
   if (in.Sees("SET LOCATION")) in.Fail("a table cannot be moved", "Use CREATE TABLE ... LOCATION");
   if (in.Sees("DROP FEATURE")) in.Fail("DROP FEATURE is not supported");
   if (in.Sees("REPLACE COLUMNS")) {
@@ -312,7 +320,7 @@ CreateTable ParseCreateTable(Cursor& in, CreateTable::Mode mode) {
   }
   if (create.clone && (create.query || !create.columns.empty() || !create.constraints.empty() ||
                        !create.partition_by.empty() || !create.cluster_by.empty())) {
-    start.Fail("a clone takes its columns, layout and rows from its source");
+    start.Fail("LIKE and CLONE take the columns, layout and any rows from their source");
   }
   return create;
 }

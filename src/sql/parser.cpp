@@ -102,7 +102,15 @@ Statement ParseShow(Cursor& in) {
     return show;
   }
   if (in.Accept("COLUMNS IN") || in.Accept("COLUMNS FROM")) return Describe{TakeTable(in)};
-  if (!in.Accept("TBLPROPERTIES")) in.FailExpecting("TABLES, SCHEMAS, COLUMNS IN or TBLPROPERTIES");
+  if (in.Accept("CREATE TABLE")) return ShowCreateTable{TakeTable(in)};
+  if (in.Accept("PARTITIONS")) {
+    ShowPartitions show{TakeTable(in)};
+    if (in.Accept("PARTITION")) show.partitions = TakePartitions(in);
+    return show;
+  }
+  if (!in.Accept("TBLPROPERTIES")) {
+    in.FailExpecting("TABLES, SCHEMAS, COLUMNS IN, CREATE TABLE, PARTITIONS or TBLPROPERTIES");
+  }
   ShowProperties show{TakeTable(in)};
   if (in.Accept("(")) {
     show.key = TakePropertyKey(in);

@@ -56,6 +56,8 @@ struct CheckConstraint {
 struct CreateTable {
   enum class Mode { kCreate, kIfNotExists, kOrReplace, kReplace };
   struct Clone {
+    enum class Depth { kDefinition, kBorrowedFiles, kCopiedFiles };
+    Depth depth = Depth::kBorrowedFiles;
     TableName source;
     std::optional<AsOf> as_of;
   };
@@ -98,6 +100,10 @@ struct ShowSchemas {};
 struct ShowTables {
   std::string schema;               ///< Empty: the current one.
   std::optional<std::string> like;  ///< Spark's pattern, with * and |.
+};
+
+struct ShowCreateTable {
+  TableName table;
 };
 
 struct ShowProperties {
@@ -306,10 +312,15 @@ struct Query {
   SqlText text;
 };
 
+struct ShowPartitions {
+  TableName table;
+  std::vector<Insert::Partition> partitions;
+};
+
 using Statement =
     std::variant<Query, CreateTable, DropTable, CreateSchema, DropSchema, UseSchema, ShowSchemas,
-                 ShowTables, ShowProperties, Describe, Insert, Truncate, CopyInto, Update, Delete,
-                 Merge, AlterTable, Restore, Revert, Vacuum, Optimize, ConvertToDelta, Verify,
-                 Repair, SetOption, TransactionControl>;
+                 ShowTables, ShowProperties, ShowCreateTable, ShowPartitions, Describe, Insert,
+                 Truncate, CopyInto, Update, Delete, Merge, AlterTable, Restore, Revert, Vacuum,
+                 Optimize, ConvertToDelta, Verify, Repair, SetOption, TransactionControl>;
 
 }  // namespace silt

@@ -18,6 +18,8 @@ StringMap TakeProperties(Cursor& in, bool lower_case_keys = false);
 std::string TakePropertyKey(Cursor& in);
 /// A list of columns, in brackets or not.
 std::vector<ColumnPath> TakePaths(Cursor& in);
+/// The bracket after PARTITION.
+std::vector<Insert::Partition> TakePartitions(Cursor& in);
 /// The rest of the statement, which must be a query and nothing else.
 SqlText TakeQuery(Cursor& in);
 

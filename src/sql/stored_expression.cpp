@@ -31,21 +31,6 @@ struct Node {
   int height = 0;
 };
 
-std::string SparkString(std::string_view value) {
-  std::string text = "'";
-  for (const char c : value) {
-    if (c == '\'' || c == '\\') text += '\\';
-    text += c == '\0' ? std::string("\\u0000") : std::string(1, c);
-  }
-  return text + "'";
-}
-
-std::string Backticked(std::string_view name) {
-  std::string text = "`";
-  for (const char c : name) text.append(c == '`' ? 2 : 1, c);
-  return text + "`";
-}
-
 /// delta-rs folds unquoted names to lower case.
 std::string SparkName(const Token& written, const std::string& name) {
   const bool is_plain =
@@ -407,6 +392,21 @@ bool BelongsToField(std::string_view text, const Schema& fields) {
 }
 
 }  // namespace
+
+std::string SparkString(std::string_view value) {
+  std::string text = "'";
+  for (const char c : value) {
+    if (c == '\'' || c == '\\') text += '\\';
+    text += c == '\0' ? std::string("\\u0000") : std::string(1, c);
+  }
+  return text + "'";
+}
+
+std::string Backticked(std::string_view name) {
+  std::string text = "`";
+  for (const char c : name) text.append(c == '`' ? 2 : 1, c);
+  return text + "`";
+}
 
 StoredExpression ReadStoredExpression(std::string_view spark, const Schema& schema) {
   const DataFusionSigns signs =

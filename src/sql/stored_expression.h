@@ -19,6 +19,10 @@ struct StoredExpression {
   bool deterministic = true;
 };
 
+/// A string and a name as Spark SQL spells them.
+std::string SparkString(std::string_view value);
+std::string Backticked(std::string_view name);
+
 /// Both throw kUnsupported, naming the function or operator, outside the documented set, and
 /// kSchemaMismatch for a column that `schema` lacks.
 /// From the log: double quotes make strings and backslashes escape, unless delta-rs wrote it.

@@ -40,6 +40,7 @@ class Translator {
   bool TimeTravel();
   bool Literal();
   bool FileRelation();
+  bool InformationSchema();
   bool Values(bool as_relation);
 
   bool Call();

@@ -23,6 +23,17 @@ bool IsOperatorByte(char c) {
   return std::string_view("+-*/%<>=~!@#^&|").find(c) != std::string_view::npos;
 }
 
+/// Whether a subquery is one of silt's statements. A plain DESCRIBE stays DuckDB's.
+bool ShowsRows(const Cursor& in) {
+  if (in.Sees("SHOW")) {
+    return in.Peek(1).IsAny(
+        "TABLES SCHEMAS DATABASES NAMESPACES COLUMNS CREATE PARTITIONS "
+        "TBLPROPERTIES");
+  }
+  return in.Peek().IsAny("DESCRIBE DESC") && in.Peek(1).IsAny("HISTORY DETAIL STORAGE") &&
+         in.Peek(2).kind != Kind::kEnd && !in.Peek(2).IsAny("( .");
+}
+
 }  // namespace
 
 Translator::Translator(Cursor in, Fragment fragment, std::string& out)
@@ -44,7 +55,7 @@ void Translator::Run() {
     if (!first) CopyGap();
     const bool at_relation = std::exchange(at_relation_, false);
     const bool at_query = std::exchange(at_query_, false);
-    if (at_relation && (FileRelation() || Values(true))) continue;
+    if (at_relation && (FileRelation() || InformationSchema() || Values(true))) continue;
     if (at_query && Values(false)) continue;
     if (in_.Peek().span > 0) {
       Bracket(at_relation);
@@ -89,13 +100,8 @@ void Translator::Bracket(bool at_relation) {
   const bool is_pivot = in_from_ && in_.Previous().Is("PIVOT") && !at_relation;
   const Cursor inside = in_.TakeBracket(opening);
   out_ += opening;
-  if (Cursor name = inside; at_relation && name.Peek().IsAny("DESCRIBE DESC") &&
-                            name.Peek(1).Is("HISTORY") && !name.Peek(2).Is("(")) {
-    name.Take();
-    name.Take();
-    const std::string table(TakeUntil(name, "LIMIT").text());
-    out_ += "FROM table_history(" + QuoteString(table) + ") ";
-    Nest(name, Fragment::kExpression);
+  if (ShowsRows(inside)) {
+    out_ += "SELECT * FROM silt_shown(" + QuoteString(inside.text()) + ")";
   } else if (is_pivot) {
     Translator cells(inside, Fragment::kExpression, out_);
     cells.in_pivot_ = true;
@@ -411,6 +417,20 @@ bool Translator::FileRelation() {
   Emit("read_" + ToLower(in_.Take().text));
   in_.Take();
   out_ += "(" + QuoteString(in_.TakeName("a path")) + ")";
+  return true;
+}
+
+bool Translator::InformationSchema() {
+  Cursor ahead = in_;
+  if (!ahead.Accept("SYSTEM .")) ahead.Accept("WAREHOUSE .");
+  if (!ahead.Peek().is_name() || !EqualsIgnoreCase(ahead.Take().name(), "information_schema") ||
+      !ahead.Accept(".")) {
+    return false;
+  }
+  const std::string view = ToLower(ahead.TakeName("a view's name"));
+  in_ = ahead;
+  Emit("silt_information(" + QuoteString(view) + ")");
+  if (!in_.Sees("AS") && !SeesBareAlias(in_)) out_ += " AS " + QuoteName(view);
   return true;
 }
 

@@ -20,6 +20,8 @@ Outcome Execute(Context& context, const ConvertToDelta& statement);
 Outcome Execute(Context& context, const AlterTable& statement);
 Outcome Execute(Context& context, const Describe& statement);
 Outcome Execute(Context& context, const ShowProperties& statement);
+Outcome Execute(Context& context, const ShowCreateTable& statement);
+Outcome Execute(Context& context, const ShowPartitions& statement);
 
 Outcome Execute(Context& context, const Insert& statement);
 Outcome Execute(Context& context, const CopyInto& statement);
@@ -43,5 +45,7 @@ std::string TableDiff(Context& context, const TableName& table, const FunctionCa
 std::string TableHistory(Context& context, const TableName& table, const FunctionCall& call);
 std::string TableFiles(Context& context, const TableName& table, const FunctionCall& call);
 std::string TableLog(Context& context, const TableName& table, const FunctionCall& call);
+/// The argument names the view.
+std::string InformationSchema(Context& context, const FunctionCall& call);
 
 }  // namespace silt

@@ -34,6 +34,38 @@ std::string CopiedFilePrefix(const TableDefinition& table) {
   return Format("{}{}/", kCopyPrefix, table.metadata.id.substr(0, 8));
 }
 
+bool HasCopiedOtherFiles(const Snapshot& table, const Snapshot& other) {
+  const std::string prefix = CopiedFilePrefix(table.table());
+  const std::string other_prefix = CopiedFilePrefix(other.table());
+  return std::ranges::any_of(table.transactions(), [&](const auto& entry) {
+    return entry.first.starts_with(prefix) &&
+           !other.transactions().contains(other_prefix + entry.first.substr(prefix.size()));
+  });
+}
+
+void AdoptPositions(const Snapshot& source, Transaction& transaction) {
+  std::map<std::string, int64_t> wanted;
+  const Snapshot* base = transaction.base().get();
+  if (base != nullptr) {
+    // The log cannot remove an entry. A position of zeros stands for no progress in no file.
+    for (const auto& [app_id, batch] : base->transactions()) {
+      if (const auto ingest = IngestOf(app_id)) wanted[app_id] = wanted[std::string(*ingest)] = 0;
+    }
+  }
+  const std::string theirs = CopiedFilePrefix(source.table());
+  const std::string ours = CopiedFilePrefix(transaction.table());
+  for (const auto& [app_id, batch] : source.transactions()) {
+    if (app_id.starts_with(theirs)) {
+      wanted[ours + app_id.substr(theirs.size())] = batch.version;
+    } else if (!app_id.starts_with(kCopyPrefix)) {
+      wanted[app_id] = batch.version;
+    }
+  }
+  for (const auto& [app_id, version] : wanted) {
+    if (transaction.ReadAppVersion(app_id) != version) transaction.SetAppVersion(app_id, version);
+  }
+}
+
 void WarnOfStreams(const Context& context, const Snapshot& now, const Snapshot* restored,
                    Outcome& outcome) {
   constexpr size_t kMostStreams = 50;

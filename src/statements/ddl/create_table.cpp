@@ -1,14 +1,11 @@
 #include "base/format.h"
-#include "data/deletion_vector.h"
 #include "data/file_names.h"
 #include "exec/definitions.h"
-#include "exec/past_files.h"
 #include "exec/rows.h"
-#include "exec/scans.h"
 #include "exec/write_rows.h"
 #include "load/ingest/streams.h"
-#include "protocol/definition_rules.h"
 #include "sql/stored_expression.h"
+#include "statements/ddl/clone.h"
 #include "statements/statements.h"
 #include "storage/path.h"
 
@@ -39,18 +36,6 @@ Schema DeclaredSchema(const std::vector<ColumnDefinition>& columns) {
     if (columns[i].default_value) DefineDefault(schema[i], *columns[i].default_value);
   }
   return schema;
-}
-
-/// A shallow clone's file: the same bytes, by an absolute path, with row ids of the new table.
-AddFile Borrowed(AddFile file, const std::string& source) {
-  file.path = PathToUri(ResolveLogPath(source, file.path));
-  if (auto& vector = file.deletion_vector; vector && vector->storage_type == "u") {
-    vector->path_or_inline = PathToUri(DeletionVectorPath(source, *vector).value());
-    vector->storage_type = "p";
-  }
-  file.base_row_id.reset();
-  file.default_row_commit_version.reset();
-  return file;
 }
 
 class CreateCommand {
@@ -144,14 +129,13 @@ class CreateCommand {
   Outcome Create() {
     Transaction transaction = context_.Begin(table_);
     if (!table_.snapshot) CheckFolderIsFree();
+    if (statement_.clone) return CloneInto(context_, statement_, table_, transaction);
     std::vector<AddFile> removed;
     if (table_.snapshot) {
       transaction.RecordRead({});
       removed = table_.snapshot->files().GetAll();
       transaction.Remove(removed);
     }
-    if (statement_.clone) return Clone(transaction, removed);
-
     transaction.UpdateMetadata(NewMetadata());
     if (!statement_.cluster_by.empty() || !transaction.table().clustering_columns.empty() ||
         (table_.snapshot && !table_.definition().clustering_columns.empty())) {
@@ -255,59 +239,6 @@ class CreateCommand {
     if (dropped.empty()) return;
     outcome.messages.push_back(
         Format("The table no longer has {}; RESTORE would keep that.", Join(dropped, ", ")));
-  }
-
-  Outcome Clone(Transaction& transaction, const std::vector<AddFile>& removed) const {
-    if (!removed.empty()) {
-      throw Error(ErrorKind::kInvalidInput, "a clone can replace only an empty table",
-                  "Delete its rows first");
-    }
-    const CreateTable::Clone& clone = *statement_.clone;
-    const SnapshotPtr source = clone.as_of ? SnapshotAt(*context_.names().OpenLog(clone.source),
-                                                        Evaluate(context_, *clone.as_of))
-                                           : context_.names().Open(clone.source).snapshot;
-    const TableDefinition& from = source->table();
-    Clock& clock = *context_.runtime().clock;
-    Metadata metadata{.id = clock.NewUuid(),
-                      .description = statement_.comment,
-                      .schema = from.schema(),
-                      .partition_columns = from.metadata.partition_columns,
-                      .configuration = from.metadata.configuration,
-                      .created_ms = clock.NowMs()};
-    for (auto& [key, value] : metadata.configuration) {
-      // The ids that the files hold are the source's.
-      if (key.starts_with("delta.rowTracking.materialized")) value = "_row-col-" + clock.NewUuid();
-    }
-    std::erase_if(metadata.configuration, [](const auto& property) {
-      return property.first.starts_with("delta.inCommitTimestampEnablement");
-    });
-    transaction.AdoptMetadata(metadata, from.protocol);
-    if (table_.snapshot) CheckNotPartitionedAndClustered(transaction.table());
-    for (const auto& [key, value] : statement_.properties) {
-      SetProperty(metadata.configuration, key, value);
-    }
-    if (!statement_.properties.empty()) transaction.UpdateMetadata(metadata);
-    if (!from.clustering_columns.empty()) transaction.SetClusteringColumns(from.clustering_columns);
-
-    std::vector<AddFile> files = source->files().GetAll();
-    if (clone.as_of) CheckFilesExist(context_.names().Open(clone.source), source->version(), files);
-    for (AddFile& file : files) file = Borrowed(std::move(file), from.location);
-    Operation operation{
-        "CLONE",
-        {{"source", from.location}, {"sourceVersion", std::to_string(source->version())}},
-        ToMetrics({{"sourceTableSize", TotalBytes(files)},
-                   {"sourceNumOfFiles", std::ssize(files)},
-                   {"numRemovedFiles", 0},
-                   {"numCopiedFiles", 0},
-                   {"removedFilesSize", 0},
-                   {"copiedFilesSize", 0}})};
-    transaction.Add(std::move(files));
-    operation.needs_latest_base = true;
-    Outcome outcome = context_.Commit(transaction, std::move(operation));
-    outcome.messages.push_back(Format(
-        "Cloned version {} of {}. The clone reads its files, so a VACUUM there can break it.",
-        source->version(), DisplayName(clone.source)));
-    return outcome;
   }
 
   Context& context_;

@@ -5,6 +5,7 @@
 #include "base/arrow_status.h"
 #include "base/format.h"
 #include "data/partitioner.h"
+#include "engine/quote.h"
 #include "exec/rows.h"
 #include "exec/scans.h"
 #include "log/file_statistics.h"
@@ -130,6 +131,44 @@ std::string TableFiles(Context& context, const TableName& name, const FunctionCa
                                 LongColumn("rows"), LongColumn("deleted_rows")},
                                rows);
   return "SELECT * FROM " + context.engine().Bind(ToScan(FileValues(table, files).AppendTo(batch)));
+}
+
+Outcome Execute(Context& context, const ShowPartitions& statement) {
+  const OpenTable open = context.names().Open(statement.table);
+  const TableDefinition& table = open.definition();
+  const std::vector<std::string>& columns = table.metadata.partition_columns;
+  if (columns.empty()) {
+    throw Error(ErrorKind::kInvalidInput, "the table is not partitioned",
+                "DESCRIBE DETAIL shows its layout");
+  }
+  std::string condition = "true";
+  for (const Insert::Partition& wanted : statement.partitions) {
+    const Field& column = RequireField(table.schema(), {wanted.column});
+    if (!table.IsPartitionColumn(column)) {
+      throw Error(ErrorKind::kInvalidInput, Format("'{}' is no partition column", column.name),
+                  "They are " + Join(columns, ", "));
+    }
+    if (!wanted.value) continue;
+    condition += Format(" AND partition_values.{} IS NOT DISTINCT FROM ({})",
+                        QuoteName(column.name), wanted.value->engine);
+  }
+  std::vector<std::string> selected;
+  selected.reserve(columns.size());
+  for (const std::string& name : columns) selected.push_back("partition_values." + QuoteName(name));
+
+  std::vector<AddFile> files = open.snapshot->files().GetAll();
+  std::erase_if(files, [](const AddFile& file) { return file.LiveRows() == 0; });
+  std::vector<AddFile> samples;
+  for (auto& partition : GroupByPartition(table, std::move(files))) {
+    samples.push_back(std::move(partition[0]));
+  }
+  const Batch rows = FileValues(table, samples)
+                         .AppendTo(arrow::RecordBatch::Make(arrow::schema({}), std::ssize(samples),
+                                                            arrow::ArrayVector()));
+  Engine& engine = context.engine();
+  return {
+      {.rows = engine.Stream(Format("SELECT {} FROM {} WHERE {} ORDER BY ALL", Join(selected, ", "),
+                                    engine.Bind(ToScan(rows)), condition))}};
 }
 
 // A line that does not parse is shown too, since this is how one looks at a damaged commit.

@@ -2,7 +2,8 @@
 
 import shutil
 
-from support import by_path
+import pytest
+from support import by_path, quote
 
 from spark.judge import NEEDS_SPARK
 
@@ -42,3 +43,24 @@ def test_shallow_clone(spark, talk, tmp_path):
     assert spark.records(f"SELECT * FROM {theirs}") == talk.records(f"FROM {ours}")
     assert talk.rows(f"SELECT id FROM {ours} ORDER BY id") == [(0,), (3,), (4,)]
     assert talk.rows(f"SELECT count(*) FROM {source}") == [(4,)]
+
+
+@pytest.mark.parametrize("layout", ["PARTITIONED BY (p)", "CLUSTER BY (id)"])
+def test_deep_clone_and_like(spark, talk, tmp_path, layout):
+    source, copy, empty = (by_path(tmp_path / name) for name in ("source", "a 副+copy", "empty"))
+    back_up = f"CREATE OR REPLACE TABLE {copy} DEEP CLONE {source}"
+    talk.rows(
+        f"CREATE TABLE {source} {layout} TBLPROPERTIES ('delta.enableDeletionVectors' = 'true', "
+        "'delta.columnMapping.mode' = 'name', 'delta.enableRowTracking' = 'true', "
+        "'delta.enableChangeDataFeed' = 'true') AS SELECT id, 'x y' AS p FROM range(5);"
+        f"DELETE FROM {source} WHERE id = 1; {back_up}; CREATE TABLE {empty} LIKE {source};"
+        f"DELETE FROM {source} WHERE id = 2; INSERT INTO {source} VALUES (7, 'z'); {back_up}"
+    )
+    assert spark.records(f"SELECT * FROM {copy}") == talk.records(f"FROM {source}")
+    changes = f"SELECT id, _change_type FROM table_changes({quote(copy)}, 1)"
+    assert spark.records(changes) == talk.records(changes)
+    assert sorted(talk.rows(changes)) == [(2, "delete"), (7, "insert")]
+    spark.run(f"DELETE FROM {copy} WHERE id = 3; INSERT INTO {empty} SELECT * FROM {copy}")
+    assert talk.rows(f"SELECT id FROM {empty} ORDER BY id") == [(0,), (4,), (7,)]
+    talk.rows(back_up)
+    assert spark.records(f"SELECT * FROM {copy}") == talk.records(f"FROM {source}")
