@@ -133,7 +133,9 @@ def test_skipping_keeps_the_rows_at_each_end_of_a_column(name, folder, silt):
             equal = present.filter(pc.is_in(present[0], pa.array([value])))
             [((_, text),)] = records_of(equal.slice(0, 1))
             text = f"{text:f}" if isinstance(text, Decimal) else text
-            conditions[f"= {quote(text)}"] = len(equal)
+            # As in Spark, text beside a FLOAT would be read as a DOUBLE.
+            cast = "::FLOAT" if field.type == pa.float32() else ""
+            conditions[f"= {quote(text)}{cast}"] = len(equal)
         for condition, count in conditions.items():
             where = f"{backticked(field.name)} {condition}"
             counts.append(f"SELECT {quote(where)}, count(*) FROM {table} WHERE {where}")

@@ -53,6 +53,7 @@ SELECT stack(2, id, g, n) FROM t
 SELECT id, json_tuple(to_json(s), 'y', 'x') AS (y, x) FROM t
 SELECT g, window.start, count(*) FROM t
     GROUP BY g, window(ts, '10 minutes', '4 minutes', '1 minute')
+SELECT 3.14F = '3.14', 3.14F = '3.14'::FLOAT, 0.5F = '0.5'
 SELECT n FROM t UNION SELECT '007'
 SELECT * FROM (SELECT d FROM t EXCEPT SELECT '1.50') UNION ALL SELECT 0.1F
 SELECT s FROM t UNION ALL SELECT named_struct('y', 9, 'x', 'z')
