@@ -72,8 +72,17 @@ int64_t DeleteUnusedSidecars(const LogFolder& folder, int64_t cutoff_ms) {
   if (unused.empty()) return 0;
   const std::vector<CheckpointFiles> checkpoints = folder.List().checkpoints;
   std::vector<std::vector<FileInfo>> used(checkpoints.size());
-  ParallelFor(used.size(), folder.ReadThreads(0),
-              [&](size_t i) { used[i] = Checkpoint(folder, checkpoints[i]).sidecars(); });
+  try {
+    ParallelFor(used.size(), folder.ReadThreads(0),
+                [&](size_t i) { used[i] = Checkpoint(folder, checkpoints[i]).sidecars(); });
+  } catch (const Error& error) {
+    // Another writer that is cleaning up has got further, and sees to the sidecars.
+    const auto is_gone = [&](const CheckpointFiles& checkpoint) {
+      return !folder.storage().Stat(checkpoint.parts[0].path);
+    };
+    if (error.kind() == ErrorKind::kDamaged && std::ranges::any_of(checkpoints, is_gone)) return 0;
+    throw;
+  }
   for (const std::vector<FileInfo>& sidecars : used) {
     for (const FileInfo& sidecar : sidecars) unused.erase(sidecar.path);
   }

@@ -275,6 +275,20 @@ TEST(Cleanup, FollowsACheckpointUnlessTurnedOff) {
   }
 }
 
+TEST(Cleanup, YieldsToAnotherThatDeletesACheckpoint) {
+  const StagedTable table(kV2);
+  table.AppendUpTo(25);
+  table.clock->now_ms += 32 * kMsPerDay;
+  table.AppendUpTo(29);
+  const std::string checkpoint = table.log->folder().List(20).checkpoints.at(0).parts[0].path;
+  table.storage->before = [&](std::string_view action, const std::string& path) {
+    if (action == "read" && path == checkpoint && !table.storage->Stat(table.LogPath(0)))
+      table.Delete(checkpoint);
+  };
+  EXPECT_THAT(table.Append("b").warnings, IsEmpty());
+  EXPECT_FALSE(table.storage->Stat(checkpoint));
+}
+
 TEST(Damage, CommitThatIsMissingOrCutAnywhereIsNamed) {
   for (const char* location : kLocations) {
     const StagedTable table({}, location);
